@@ -1,0 +1,1 @@
+"""CT volumes: their geometry, readers, resampling, lung masks and phantoms."""
