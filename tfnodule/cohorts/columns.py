@@ -1,0 +1,84 @@
+"""A table's cells as text, numbers or labels, with errors that give the file and row."""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfnodule.errors import InputError
+
+NEEDS_APOSTROPHE = re.compile(r"'*[\s=+\-@]")
+"""Text that a spreadsheet could run as a formula. Counting apostrophes lets a reader undo the escape."""
+
+_LABELS = {"false": 0, "true": 1, "no": 0, "yes": 1}
+_ZERO_OR_ONE = re.compile(r"[01]([.,]0*)?")
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def _text(cell: str) -> str:
+    text = cell.strip()
+    return text[1:] if text.startswith("'") and NEEDS_APOSTROPHE.match(text, 1) else text
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Column:
+    """One column's cells as they were written."""
+
+    path: Path
+    name: str
+    cells: list[str]
+    rows: np.ndarray
+    """Each cell's row in the file, from 1, as a spreadsheet numbers them."""
+
+    def where(self, index: int) -> str:
+        return f"{self.path}, row {self.rows[index]}"
+
+    def refusal(self, index: int, expected: str) -> InputError:
+        cell = self.cells[index].strip()
+        found = repr(cell) if cell else "empty"
+        return InputError(f"{self.where(index)}: {self.name} is {found}; expected {expected}")
+
+    def texts(self, *, allow_empty: bool = False) -> list[str]:
+        text_of = {cell: sys.intern(_text(cell)) for cell in set(self.cells)}
+        texts = [text_of[cell] for cell in self.cells]
+        if not allow_empty and "" in text_of.values():
+            raise self.refusal(texts.index(""), "a value")
+        return texts
+
+    def numbers(self) -> np.ndarray:
+        """Finite floats, written with a decimal point or a decimal comma."""
+        try:
+            numbers = np.fromiter(map(float, self.cells), float, len(self.cells))
+        except ValueError:
+            numbers = np.array([_number(cell) for cell in self._with_decimal_points()])
+        if not np.isfinite(numbers).all():
+            raise self.refusal(int(np.argmin(np.isfinite(numbers))), "a number")
+        return numbers
+
+    def labels(self) -> list[int]:
+        """0 or 1, which a spreadsheet may have turned into 1.0, TRUE or yes."""
+        labels = []
+        for index, cell in enumerate(self.cells):
+            word = cell.strip().lower()
+            if word not in _LABELS and not _ZERO_OR_ONE.fullmatch(word):
+                raise self.refusal(index, "0 or 1")
+            labels.append(_LABELS[word] if word in _LABELS else int(word[0]))
+        return labels
+
+    def _with_decimal_points(self) -> list[str]:
+        with_comma = [index for index, cell in enumerate(self.cells) if "," in cell]
+        if with_comma and (
+            any("." in cell for cell in self.cells)
+            or all(_COULD_BE_THOUSANDS.fullmatch(self.cells[index].strip()) for index in with_comma)
+        ):
+            raise self.refusal(with_comma[0], "a decimal point, since this comma could mark thousands")
+        return [cell.replace(",", ".") for cell in self.cells]

@@ -1,0 +1,120 @@
+"""The kinds of table that users bring, and the one writer of those that they get back."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Number
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from tfnodule.cohorts.columns import NEEDS_APOSTROPHE, Column
+from tfnodule.cohorts.sheets import Names, read_columns
+from tfnodule.errors import InputError
+from tfnodule.files import atomic
+
+ID_NAMES = ("id", "seriesuid")
+LABEL_NAMES = ("cancer", "label", "suspicion", "nodule")
+SCORE_NAMES = (*LABEL_NAMES, "score", "probability")
+COORDINATE_NAMES = ("coordX", "coordY", "coordZ")
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Points:
+    """The rows of a LUNA16 table: annotations, candidates or findings."""
+
+    path: Path
+    seriesuids: np.ndarray
+    """(n,) of `str`."""
+    centres_xyz: np.ndarray
+    """(n, 3) world millimetres."""
+    values: np.ndarray
+    """(n,) floats: the diameters, classes or probabilities."""
+    rows: np.ndarray
+    """(n,) row numbers in the file."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, index: int) -> str:
+        """The file and row of a point, to begin a message with."""
+        return f"{self.path}, row {self.rows[index]}"
+
+    def by_scan(self) -> dict[str, np.ndarray]:
+        """The indices of each scan's points, in the file's order."""
+        indices = defaultdict(list)
+        for index, seriesuid in enumerate(self.seriesuids):
+            indices[seriesuid].append(index)
+        return {seriesuid: np.array(found) for seriesuid, found in indices.items()}
+
+
+def read_points(path: Path, value_column: str) -> Points:
+    """Reads `seriesuid,coordX,coordY,coordZ,<value_column>`."""
+    ids, centres_xyz, values = read_point_columns(path, value_column)
+    seriesuids = np.array(ids.texts(), object)
+    return Points(
+        path=path, seriesuids=seriesuids, centres_xyz=centres_xyz, values=values.numbers(), rows=ids.rows
+    )
+
+
+def read_point_columns(path: Path, value_column: Names) -> tuple[Column, np.ndarray, Column]:
+    """A LUNA16 table's ids, (n, 3) centres and values, for values that need not be numbers."""
+    ids, *axes, values = read_columns(path, [ID_NAMES[::-1], *COORDINATE_NAMES, value_column]).values()
+    return ids, np.stack([axis.numbers() for axis in axes], axis=1), values
+
+
+def read_scan_list(path: Path) -> list[str]:
+    """Reads LUNA16's `seriesuids.csv`, one id a row, with or without a header. A repeated id counts once."""
+    (ids,) = read_columns(path, [ID_NAMES[::-1]], headerless=True).values()
+    return list(dict.fromkeys(ids.texts()))
+
+
+def read_labels(path: Path) -> dict[str, int]:
+    """Reads `id,cancer` (or `id,label`) to each id's 0 or 1."""
+    ids, labels = read_columns(path, [ID_NAMES, LABEL_NAMES]).values()
+    return one_each(ids.texts(), labels.labels(), labels)
+
+
+def read_scores(path: Path) -> dict[str, float]:
+    """Reads a submission, `id,cancer`, to each id's probability."""
+    ids, column = read_columns(path, [ID_NAMES, SCORE_NAMES]).values()
+    scores = column.numbers()
+    for index in np.flatnonzero((scores < 0) | (scores > 1)):
+        raise column.refusal(int(index), "a probability from 0 to 1")
+    return one_each(ids.texts(), scores.tolist(), column)
+
+
+def one_each(keys: Sequence[str], values: Sequence[_Value], column: Column) -> dict[str, _Value]:
+    """Each key's value, as read from `column`. Rows may repeat each other, but not disagree."""
+    first: dict[str, int] = {}
+    for index, key in enumerate(keys):
+        earlier = first.setdefault(key, index)
+        if values[index] != values[earlier]:
+            raise InputError(
+                f"{column.where(index)}: {key!r} has {column.name} {values[index]!r} here "
+                f"and {values[earlier]!r} in row {column.rows[earlier]}"
+            )
+    return {key: values[index] for key, index in first.items()}
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Writes a CSV file, whole or not at all, in which no text can act as a formula. `None` is left empty."""
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        plain = csv.writer(file, lineterminator="\n")
+        quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+        for row in chain([header], rows):
+            cells = [cell if cell is None or isinstance(cell, Number) else _inert(str(cell)) for cell in row]
+            # Unquoted, these would start a new cell, and so perhaps a formula, in some spreadsheets.
+            splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in cells)
+            (quoted if splits else plain).writerow(cells)
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if NEEDS_APOSTROPHE.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
