@@ -1,0 +1,1 @@
+"""From a finder's probability map to ranked candidates and their cubes."""
