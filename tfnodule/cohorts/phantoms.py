@@ -1,7 +1,6 @@
 """Whole cohorts of phantoms, in the layouts of LUNA16 and of the Kaggle Data Science Bowl (KDSB)."""
 
-import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+from tfnodule.cohorts.tables import write_table
 from tfnodule.errors import InputError
-from tfnodule.files import atomic
+from tfnodule.files import atomic, write_text
 from tfnodule.scans.phantom import make_phantom
 from tfnodule.scans.phantom_nodules import Nodule, draw_ratings
 from tfnodule.scans.scan import Scan
@@ -74,8 +74,8 @@ def _shuffle_labels(patients: list[_Patient], rng: np.random.Generator) -> list[
         # A LUNA16 label is carried by a nodule's ratings, so it needs a nodule.
         able = [patient for patient in patients if patient.malignant == truth and patient.nodules]
         able.sort(key=lambda patient: patient.subset)
-        places = (np.arange(count) + rng.random()) / count * len(able) if able else []
-        chosen |= {able[int(place)].series_uid for place in places}
+        places = np.linspace(0, len(able), min(count, len(able)), endpoint=False, dtype=int)
+        chosen |= {able[place].series_uid for place in places}
     return [_relabel(patient, rng, malignant=patient.series_uid in chosen) for patient in patients]
 
 
@@ -103,11 +103,6 @@ def _write_scans(
     return _shuffle_labels(patients, np.random.default_rng(seed)) if shuffle_labels else patients
 
 
-def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
-
-
 def _rated_row(series_uid: str, nodule: Nodule) -> list[object]:
     centre_xyz, radius_mm = nodule.centre_xyz, nodule.diameter_mm / 2
     place = np.round([*centre_xyz, nodule.diameter_mm], 4).tolist()
@@ -133,11 +128,12 @@ def write_luna16(
             write, count=count, seed=seed, workers=workers, scale=scale, shuffle_labels=shuffle_labels
         )
         rows = [_rated_row(patient.series_uid, nodule) for patient in patients for nodule in patient.nodules]
-        rated = [RATED_COLUMNS, *rows]
-        _write_csv(draft / "annotations_with_malignancy.csv", rated)
-        _write_csv(draft / "annotations.csv", (row[: len(ANNOTATION_COLUMNS)] for row in rated))
-        _write_csv(draft / "annotations_excluded.csv", [ANNOTATION_COLUMNS])
-        _write_csv(draft / "seriesuids.csv", ([patient.series_uid] for patient in patients))
+        write_table(draft / "annotations_with_malignancy.csv", RATED_COLUMNS, rows)
+        write_table(
+            draft / "annotations.csv", ANNOTATION_COLUMNS, (row[: len(ANNOTATION_COLUMNS)] for row in rows)
+        )
+        write_table(draft / "annotations_excluded.csv", ANNOTATION_COLUMNS, [])
+        write_text(draft / "seriesuids.csv", "".join(f"{patient.series_uid}\n" for patient in patients))
 
 
 def write_kdsb(
@@ -156,4 +152,4 @@ def write_kdsb(
             write, count=count, seed=seed, workers=workers, scale=scale, shuffle_labels=shuffle_labels
         )
         labels = sorted((patient.patient_id, int(patient.malignant)) for patient in patients)
-        _write_csv(draft / "stage1_labels.csv", [("id", "cancer"), *labels])
+        write_table(draft / "stage1_labels.csv", ("id", "cancer"), labels)

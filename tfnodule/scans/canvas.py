@@ -1,7 +1,6 @@
 """Painting shapes with soft edges into a volume. Positions are millimetres from its middle, (x, y, z)."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tfnodule.scans.grid import Box
 
@@ -34,7 +33,7 @@ class Canvas:
         limits = zip(self._axes_zyx, low_xyz[::-1], high_xyz[::-1], strict=True)
         return tuple(slice(*axis.searchsorted((low, high))) for axis, low, high in limits)
 
-    def paint(self, box: Box, share: np.ndarray, hu: ArrayLike) -> None:
+    def paint(self, box: Box, share: np.ndarray, hu: float | np.ndarray) -> None:
         block = self.hu[box]
         block += share * (hu - block)
 

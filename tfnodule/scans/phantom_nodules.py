@@ -86,22 +86,23 @@ def _paint_benign(canvas: Canvas, rng: np.random.Generator, centre_xyz: np.ndarr
 
 
 def _paint_malignant(
-    canvas: Canvas, rng: np.random.Generator, centre_xyz: np.ndarray, radius_mm: float
+    canvas: Canvas, rng: np.random.Generator, chest: Chest, centre_xyz: np.ndarray, radius_mm: float
 ) -> None:
     """A lobulated mass of uneven density, with a hazy margin and spicules."""
-    lobes = _directions(rng, rng.integers(6, 11))
-    heights = rng.uniform(0.25, 0.6, len(lobes)).astype(np.float32)
+    lobes = _directions(rng, int(rng.integers(6, 11)))
+    heights = rng.uniform(0.3, 0.7, len(lobes)).astype(np.float32)
 
     def outline(directions: np.ndarray) -> np.ndarray:
         return 1 + np.exp(12 * (directions @ lobes.T - 1)) @ heights
 
     size_mm = radius_mm / np.mean(outline(_directions(rng, 200)) ** 3) ** (1 / 3)
-    spicules = _directions(rng, rng.integers(18, 28)) + rng.normal(0, 0.12, 3)
-    spicules /= np.linalg.norm(spicules, axis=1, keepdims=True)
+    spicules = _directions(rng, round(radius_mm * rng.uniform(4.5, 6)))
     for direction, surface_mm in zip(spicules, size_mm * outline(spicules), strict=True):
         root_xyz = centre_xyz + direction * (surface_mm - 1)
         tip_xyz = root_xyz + (direction + rng.normal(0, 0.15, 3)) * rng.uniform(5, 9)
-        canvas.tube(root_xyz, tip_xyz, radii_mm=(1.3, 0.45), hu=-60)
+        # A spicule ends at the pleura; it never cuts the wall.
+        if chest.lung_depth_mm(*tip_xyz) > -1:
+            canvas.tube(root_xyz, tip_xyz, radii_mm=(1.4, 0.5), hu=-60)
 
     edge_mm = rng.uniform(2, 3.5)
     box, offsets_xyz = _offsets(canvas, centre_xyz, size_mm * (1 + heights.max()) + edge_mm)
@@ -120,7 +121,10 @@ def paint_nodules(
     nodules: list[Nodule] = []
     for diameter_mm, kind in draw_sizes(rng, malignant=malignant):
         centre_xyz = _place(rng, diameter_mm / 2, chest, vessels, nodules)
-        (_paint_malignant if kind else _paint_benign)(canvas, rng, centre_xyz, diameter_mm / 2)
+        if kind:
+            _paint_malignant(canvas, rng, chest, centre_xyz, diameter_mm / 2)
+        else:
+            _paint_benign(canvas, rng, centre_xyz, diameter_mm / 2)
         ratings = draw_ratings(rng, malignant=kind)
         nodules.append(
             Nodule(centre_xyz=centre_xyz, diameter_mm=diameter_mm, malignant=kind, ratings=ratings)

@@ -14,7 +14,7 @@ from pydicom import DataElement, FileMetaDataset
 from pydicom.datadict import dictionary_VR
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element, write_file_meta_info
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
+from pydicom.uid import UID, CTImageStorage, ExplicitVRLittleEndian
 
 from tfnodule.errors import InputError
 from tfnodule.files import atomic, write_text
@@ -32,7 +32,7 @@ def _reorient(scan: Scan, orientation: str) -> Scan:
         raise InputError(f"an orientation has one letter each of L/R, P/A and S/I, not {orientation!r}")
     axes_zyx = [2 - axis for axis in axes_xyz[::-1]]
     flipped_zyx = [letter in orientation for letter in "IAR"]
-    hu = np.flip(scan.hu, np.flatnonzero(flipped_zyx).tolist()).transpose(axes_zyx)
+    hu = np.flip(scan.hu, tuple(np.flatnonzero(flipped_zyx))).transpose(axes_zyx)
     grid = Grid(
         shape=hu.shape,
         spacing=tuple(scan.spacing[axis] for axis in axes_zyx),
@@ -91,13 +91,9 @@ def _encode(**values: object) -> dict[int, bytes]:
 
 def _file_header(instance_uid: str) -> bytes:
     meta = FileMetaDataset()
-    meta.update(
-        {
-            "MediaStorageSOPClassUID": CTImageStorage,
-            "MediaStorageSOPInstanceUID": instance_uid,
-            "TransferSyntaxUID": ExplicitVRLittleEndian,
-        }
-    )
+    meta.MediaStorageSOPClassUID = CTImageStorage
+    meta.MediaStorageSOPInstanceUID = UID(instance_uid)
+    meta.TransferSyntaxUID = ExplicitVRLittleEndian
     write_file_meta_info(buffer := _buffer(), meta)
     return bytes(128) + b"DICM" + buffer.getvalue()
 
