@@ -1,5 +1,7 @@
 """How well scores tell two classes apart, with intervals from resampling the patients."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -139,6 +141,9 @@ def classification_metrics(
     tally = _Tally(scored, _patient_numbers(patients, len(scored.labels)), threshold)
     outcomes = tally.sums[: len(_OUTCOMES)].sum(axis=1)
     resampled = map(tally.figures, draws(tally.patients, resamples=resamples, seed=seed))
+    figures: dict[str, Any] = {
+        name: defined(value) for name, value in tally.figures(np.ones(tally.patients)).items()
+    }
     return ClassificationMetrics(
         count=len(scored.labels),
         positives=int(scored.labels.sum()),
@@ -147,5 +152,5 @@ def classification_metrics(
         calibration_error=scored.calibration_error(),
         intervals=intervals(list(resampled)),
         **dict(zip(_OUTCOMES, (outcomes.astype(int) if weights is None else outcomes).tolist(), strict=True)),
-        **{name: defined(value) for name, value in tally.figures(np.ones(tally.patients)).items()},
+        **figures,
     )

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import Field
 
 from tfnodule.cohorts.tables import Points
@@ -27,6 +26,7 @@ UNKNOWN_DIAMETER_MM = 10.0
 
 _RATE_NAMES = [f"Sensitivity at {rate:g} per scan" for rate in FALSE_POSITIVE_RATES]
 _NO_ROWS = np.empty(0, int)
+_Numbers = np.ndarray | Sequence[float]
 
 
 class FrocMetrics(Result):
@@ -118,7 +118,7 @@ def _match(findings: Points, annotations: Points, excluded: Points, scans: Itera
             true_scores=scores[best],
             false_scores=scores[unmatched][~ignored],
             ignored=int(ignored.sum()),
-            repeated=len(kept) - len(ignored) - len(set(best)),
+            repeated=int((~unmatched).sum()) - len(set(best)),
             capped=len(rows) - len(kept),
         )
         matches.append(match)
@@ -152,9 +152,9 @@ class _Tally:
         return dict(zip(_RATE_NAMES, sensitivities, strict=True), cpm=sensitivities.mean())
 
 
-def sensitivity_at(rates: ArrayLike, curve: tuple[ArrayLike, ArrayLike]) -> np.ndarray:
+def sensitivity_at(rates: _Numbers, curve: tuple[_Numbers, _Numbers]) -> np.ndarray:
     """Linear between the curve's corners, flat after the last, and the upper value at a vertical step."""
-    return np.interp(*(np.asarray(part, float) for part in (rates, *curve)))
+    return np.interp(rates, *curve)
 
 
 def froc_metrics(

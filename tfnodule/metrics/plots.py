@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,12 +21,13 @@ from tfnodule.metrics.scored import RELIABILITY_BINS, Scored
 _CHART_INCHES = (5.6, 5.2)
 _UNIT_RANGE = (-0.02, 1.02)
 _PANEL_COLUMNS = 3
+_LEGEND: dict[str, Any] = {"loc": "outside lower center", "ncols": 3, "frameon": False, "fontsize": "small"}
 
 
-def save_png(figure: Figure, path: Path) -> None:
+def _save(figure: Figure, path: Path) -> None:
     with atomic(path) as draft:
         # The tight box grows to hold a long title, which would otherwise be cut off.
-        figure.savefig(draft, format="png", dpi=figure.dpi, bbox_inches="tight")
+        figure.savefig(draft, format="png", bbox_inches="tight")
 
 
 @contextmanager
@@ -36,14 +38,14 @@ def _figure(path: Path, title: str, inches: tuple[float, float]) -> Iterator[Fig
     for axes in figure.axes:
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    save_png(figure, path)
+    _save(figure, path)
 
 
 @contextmanager
 def _chart(path: Path, title: str, *, x: str, y: str) -> Iterator[Axes]:
     with _figure(path, title, _CHART_INCHES) as figure:
         yield figure.add_subplot(xlabel=x, ylabel=y, xlim=_UNIT_RANGE, ylim=_UNIT_RANGE)
-        figure.legend(loc="outside lower center", ncols=2, frameon=False)
+        figure.legend(**_LEGEND)
 
 
 def _reference(axes: Axes, ends: tuple[float, float], label: str) -> None:
@@ -55,6 +57,7 @@ def plot_history(history: dict[str, list[float]], path: Path, *, title: str = "T
     names = sorted({name.removeprefix("val_") for name in history}, key=lambda name: (name != "loss", name))
     columns = min(len(names), _PANEL_COLUMNS) or 1
     rows = ceil(len(names) / columns) or 1
+    legend = {}
     with _figure(path, title, (4 * columns, 2.8 * rows + 0.4)) as figure:
         for panel, name in enumerate(names, 1):
             axes = figure.add_subplot(rows, columns, panel, xlabel="Epoch")
@@ -63,8 +66,10 @@ def plot_history(history: dict[str, list[float]], path: Path, *, title: str = "T
             for key, label, colour in ((name, "Training", "C0"), (f"val_{name}", "Validation", "C1")):
                 if key in history:
                     epochs = np.arange(len(history[key])) + 1
-                    axes.plot(epochs, history[key], marker=".", color=colour, label=label)
-            axes.legend(frameon=False, fontsize="small")
+                    (line,) = axes.plot(epochs, history[key], marker=".", color=colour)
+                    legend[label] = line
+        if legend:
+            figure.legend(legend.values(), legend.keys(), **_LEGEND)
 
 
 def plot_roc(
@@ -105,7 +110,7 @@ def plot_reliability(
     scored = Scored.of(labels, scores, weights)
     mean_scores, observed, shares = scored.reliability()
     with _chart(path, title, x="Score", y="Share that is positive") as axes:
-        axes.plot(mean_scores, observed, "o-", label=f"Calibration error {scored.calibration_error():.3f}")
+        axes.plot(mean_scores, observed, "o-", label=f"Calibration error {scored.calibration_error():.4f}")
         _reference(axes, (0, 1), "Perfect")
         axes.bar(mean_scores, shares, 0.2 / RELIABILITY_BINS, color="0.85", label="Share of all scores")
         axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -46,11 +46,11 @@ def intervals(resampled: list[Mapping[str, float]]) -> dict[str, Interval]:
     return found
 
 
-def figure_text(value: float | None, interval: Interval | None = None, *, decimals: int = 3) -> str:
-    """Such as "0.848 (0.771 to 0.915)"."""
+def figure_text(value: float | None, interval: Interval | None = None, *, decimals: int = 4) -> str:
+    """Such as "0.8476 (0.7280 to 0.9450)"."""
     if value is None:
         return "undefined"
-    spread = f" ({interval[0]:.3f} to {interval[1]:.3f})" if interval else ""
+    spread = f" ({interval[0]:.4f} to {interval[1]:.4f})" if interval else ""
     return f"{value:.{decimals}f}{spread}"
 
 

@@ -7,17 +7,18 @@ from math import ceil
 from pathlib import Path
 
 import cv2
+import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
 
-from tfnodule.metrics.plots import save_png
+from tfnodule.files import atomic
 
-_DPI = 100
+_FONT = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSansMono.ttf")
 # Small cubes are enlarged until a caption fits, and whole slices shrunk to keep the file small.
-_SMALLEST_CELL_PX, _LARGEST_CELL_PX = 200, 640
-_GAP_PX, _TITLE_PX = 8, 32
-_CAPTION_POINTS, _CHARACTER_PX, _LINE_PX = 8, 7, 14
-_CAPTION_LINES = 4
+_SMALLEST_CELL_PX, _LARGEST_CELL_PX = 256, 640
+_SMALLEST_PAGE_PX, _GAP_PX = 640, 8
+_TITLE_FONT_PX, _CAPTION_FONT_PX, _LEADING_PX = 16, 11, 4
+_MOST_LINES = 5
 _OUTLINE_RGB = (255, 170, 0)
 _VIEW_GAP_VOXELS = 2
 
@@ -68,36 +69,38 @@ def _picture(tile: Tile, scale: float) -> np.ndarray:
     return picture
 
 
-def _caption_lines(caption: str, width_px: int) -> list[str]:
-    lines = [part for line in caption.splitlines() for part in textwrap.wrap(line, width_px // _CHARACTER_PX)]
-    return lines if len(lines) <= _CAPTION_LINES else [*lines[: _CAPTION_LINES - 1], "…"]
+def _wrap(text: str, font: ImageFont.FreeTypeFont, width_px: int) -> list[str]:
+    characters = int(width_px / font.getlength(" "))
+    lines = [part for line in text.splitlines() for part in textwrap.wrap(line, characters)]
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "…"]
 
 
 def contact_sheet(tiles: Sequence[Tile], path: Path, *, title: str, columns: int = 4) -> None:
-    """Saves the tiles in rows, all at one scale, each with its caption below."""
-    columns = min(columns, len(tiles)) or 1
+    """Saves a PNG of the tiles in rows, all at one scale, each with its caption below."""
     longest = max((max(tile.image.shape) for tile in tiles), default=1)
     scale = float(np.clip(longest, _SMALLEST_CELL_PX, _LARGEST_CELL_PX) / longest)
-    pictures = [_picture(tile, scale) for tile in tiles]
-    width = max([_SMALLEST_CELL_PX, *(picture.shape[1] for picture in pictures)])
-    captions = [_caption_lines(tile.caption, width) for tile in tiles]
-    heights = (
-        len(picture) + len(lines) * _LINE_PX for picture, lines in zip(pictures, captions, strict=True)
-    )
-    row_px, column_px = max(heights, default=0) + 2 * _GAP_PX, width + _GAP_PX
+    pictures = [Image.fromarray(_picture(tile, scale)) for tile in tiles]
+    width = max([_SMALLEST_CELL_PX, *(picture.width for picture in pictures)])
+    column_px = width + _GAP_PX
+    page_width = max(min(columns, len(tiles)) * column_px + _GAP_PX, _SMALLEST_PAGE_PX)
 
-    # One array for the whole page: Matplotlib axes for each tile would take many seconds.
-    page_height, page_width = _TITLE_PX + ceil(len(tiles) / columns) * row_px, columns * column_px - _GAP_PX
-    page = np.full((page_height, page_width, 3), 255, np.uint8)
-    figure = Figure(figsize=(page_width / _DPI, page_height / _DPI), dpi=_DPI)
-    figure.text(0, 1, title, verticalalignment="top", fontsize="large", parse_math=False)
-    for number, (picture, lines) in enumerate(zip(pictures, captions, strict=True)):
-        top, left = _TITLE_PX + number // columns * row_px, number % columns * column_px
-        bottom = top + len(picture)
-        page[top:bottom, left : left + picture.shape[1]] = picture
-        x, y = left / page_width, 1 - (bottom + _GAP_PX / 2) / page_height
-        figure.text(
-            x, y, "\n".join(lines), va="top", family="monospace", size=_CAPTION_POINTS, parse_math=False
-        )
-    figure.figimage(page, origin="upper")
-    save_png(figure, path)
+    title_font, font = (ImageFont.truetype(_FONT, size) for size in (_TITLE_FONT_PX, _CAPTION_FONT_PX))
+    heading = _wrap(title, title_font, page_width - 2 * _GAP_PX)
+    cells = [
+        (picture, _wrap(tile.caption, font, width)) for picture, tile in zip(pictures, tiles, strict=True)
+    ]
+    heading_px = len(heading) * (_TITLE_FONT_PX + _LEADING_PX) + 2 * _GAP_PX
+    heights = (picture.height + len(lines) * (_CAPTION_FONT_PX + _LEADING_PX) for picture, lines in cells)
+    row_px = max(heights, default=0) + 2 * _GAP_PX
+
+    # Pillow, since Matplotlib takes many seconds and gigabytes for a page of this size.
+    page = Image.new("RGB", (page_width, heading_px + ceil(len(tiles) / columns) * row_px), "white")
+    draw = ImageDraw.Draw(page)
+    draw.text((_GAP_PX, _GAP_PX), "\n".join(heading), "black", title_font, spacing=_LEADING_PX)
+    for number, (picture, lines) in enumerate(cells):
+        left, top = _GAP_PX + number % columns * column_px, heading_px + number // columns * row_px
+        page.paste(picture, (left, top))
+        below = (left, top + picture.height + _LEADING_PX)
+        draw.text(below, "\n".join(lines), "black", font, spacing=_LEADING_PX)
+    with atomic(path) as draft:
+        page.save(draft, format="png", compress_level=1)
