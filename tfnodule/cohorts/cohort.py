@@ -1,6 +1,6 @@
 """What every layout is read into: scans with their patients, folds, labels and nodules."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -13,6 +13,8 @@ from tfnodule.scans.grid import Grid
 UNDECIDED_RATING = 3
 """The middle of LIDC's scale from 1 (highly unlikely to be malignant) to 5 (highly suspicious)."""
 EXAMPLES_IN_A_NOTE = 3
+NO_FOLD = -1
+"""The fold of a case whose layout gives none, until `read_cohort` has dealt them."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,11 @@ class Cohort:
     """What label 1 says of a scan: "cancer", "suspicion", "nodule", or a table's own word."""
     notes: tuple[str, ...] = ()
     """What was left out or assumed in reading."""
+
+
+def suspicion(nodules: Iterable[Nodule]) -> int:
+    """A scan's label by its ratings: 1 if any nodule is rated malignant."""
+    return int(any(nodule.malignant for nodule in nodules))
 
 
 def counted(what: str, names: Collection[str]) -> list[str]:

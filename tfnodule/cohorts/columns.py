@@ -2,7 +2,7 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,9 @@ class Column:
     cells: list[str]
     rows: np.ndarray
     """Each cell's row in the file, from 1, as a spreadsheet numbers them."""
+
+    def at(self, indices: list[int]) -> "Column":
+        return replace(self, cells=[self.cells[index] for index in indices], rows=self.rows[indices])
 
     def where(self, index: int) -> str:
         return f"{self.path}, row {self.rows[index]}"

@@ -20,7 +20,7 @@ from tfnodule.files import atomic
 ID_NAMES = ("id", "seriesuid")
 LABEL_NAMES = ("cancer", "label", "suspicion", "nodule")
 SCORE_NAMES = (*LABEL_NAMES, "score", "probability")
-COORDINATE_NAMES = ("coordX", "coordY", "coordZ")
+POINT_COLUMNS: tuple[Names, ...] = (("seriesuid", "id"), "coordX", "coordY", "coordZ")
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _Value = TypeVar("_Value")
@@ -57,22 +57,22 @@ class Points:
 
 def read_points(path: Path, value_column: str) -> Points:
     """Reads `seriesuid,coordX,coordY,coordZ,<value_column>`."""
-    ids, centres_xyz, values = read_point_columns(path, value_column)
-    seriesuids = np.array(ids.texts(), object)
+    return as_points(*read_columns(path, [*POINT_COLUMNS, value_column]).values())
+
+
+def as_points(ids: Column, x: Column, y: Column, z: Column, values: Column) -> Points:
     return Points(
-        path=path, seriesuids=seriesuids, centres_xyz=centres_xyz, values=values.numbers(), rows=ids.rows
+        path=ids.path,
+        seriesuids=np.array(ids.texts(), object),
+        centres_xyz=np.stack([axis.numbers() for axis in (x, y, z)], axis=1),
+        values=values.numbers(),
+        rows=ids.rows,
     )
-
-
-def read_point_columns(path: Path, value_column: Names) -> tuple[Column, np.ndarray, Column]:
-    """A LUNA16 table's ids, (n, 3) centres and values, for values that need not be numbers."""
-    ids, *axes, values = read_columns(path, [ID_NAMES[::-1], *COORDINATE_NAMES, value_column]).values()
-    return ids, np.stack([axis.numbers() for axis in axes], axis=1), values
 
 
 def read_scan_list(path: Path) -> list[str]:
     """Reads LUNA16's `seriesuids.csv`, one id a row, with or without a header. A repeated id counts once."""
-    (ids,) = read_columns(path, [ID_NAMES[::-1]], headerless=True).values()
+    (ids,) = read_columns(path, POINT_COLUMNS[:1], headerless=True).values()
     return list(dict.fromkeys(ids.texts()))
 
 

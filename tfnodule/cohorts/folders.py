@@ -1,0 +1,31 @@
+"""Looking through a cohort's folders."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is hidden, or one that an archiver or a file server adds."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder under `root` with its files' names, in a fixed order.
+
+    Links are followed, since large cohorts are often put together from several disks.
+    """
+    seen = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        yield Path(folder), sorted(name for name in names if not is_clutter(name))
+
+
+def first_file(name: str, folders: Iterable[Path]) -> Path | None:
+    """The file of that name in the first of the folders that has one."""
+    return next((folder / name for folder in folders if (folder / name).is_file()), None)
