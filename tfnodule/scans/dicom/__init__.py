@@ -1,0 +1,1 @@
+"""DICOM: headers, the choice of series and acquisition, and pixels."""
