@@ -96,8 +96,8 @@ def _next_level(cluster: _Cluster) -> int | None:
     lowest, highest = int(values.min()) + THRESHOLD_STEP, cluster.peak_sum // PEAK_VOXELS - RIPPLE
     if lowest > highest:
         return None
-    levels = range(lowest, highest)
-    return lowest + bisect_left(levels, True, key=lambda at: np.count_nonzero(values >= at) <= FLOOD_VOXELS)
+    levels, excess = range(lowest, highest), len(values) - FLOOD_VOXELS
+    return lowest + bisect_left(levels, excess, key=lambda level: int(np.count_nonzero(values < level)))
 
 
 def _split(
@@ -125,7 +125,8 @@ def _split(
 
 def _sums(labels: np.ndarray, values: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each label from 1 up, the sum of its highest voxels and the sum of all."""
-    keys = labels.astype(np.uint32 if len(sizes) < 2**24 else np.uint64)
+    # One sort of (label, value) packed into an integer serves millions of clusters at once.
+    keys: np.ndarray = labels.astype(np.uint32 if len(sizes) < 2**24 else np.uint64)
     keys <<= 8
     keys |= values
     keys.sort()

@@ -1,5 +1,6 @@
 """The lung mask. It errs on the large side, because no nodule is looked for outside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -24,8 +25,18 @@ MIN_BODY_SHARE = 0.1
 """Of the body's cross-section, where the lungs are widest. Healthy ones take about 40%."""
 MIN_SIDE_SHARE = 0.2
 """Of the lungs' air, on either side of the body's midline."""
+MAX_MIDLINE_SHARE = 0.75
+"""Of the air in the fullest sagittal plane. With more, the midline runs through a lung, not between two."""
 MAX_OPENING_SHARE = 0.1
 """Of the lungs' widest cross-section. An airway's opening to the room is narrower."""
+LUNG_HU = -930
+"""Patches of lung are above this throughout; the room's air is not, however noisy."""
+PATCH_VOXELS = 5
+"""The side of such a patch: wider than clothes, or the blur about the skin."""
+MAX_STRAY_SHARE = 0.01
+"""Of the lungs' volume, in such patches open to the room. Bedding comes to 0.2%."""
+END_SLICES = 5
+"""Each slice's hull also covers this many on either side: a mass can hide the tip of an apex or a base."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,7 +52,7 @@ class Lungs:
 
     @property
     def volume_litres(self) -> float:
-        """Of the mask, which is about twice that of the lungs."""
+        """Of the mask, which takes in the mediastinum and a margin too."""
         return _litres(self.mask, self.grid)
 
     def contains(self, world_xyz: ArrayLike) -> np.ndarray:
@@ -76,10 +87,11 @@ def find_lungs(
     if _litres(lungs, grid) < MIN_LITRES:
         return _whole_volume(grid, "no lungs were found")
     body = ~room[lungs.any(axis=(1, 2))]
-    midline = float(np.average(np.arange(grid.shape[2]), weights=body.sum(axis=(0, 1))))
-    if doubt := _doubt(lungs, room, midline):
+    midline = round(np.average(np.arange(grid.shape[2]), weights=body.sum(axis=(0, 1))))
+    if doubt := _doubt(lungs, room, hu, midline):
         return _whole_volume(grid, doubt)
-    filled = np.stack([_mirrored_hull(axial, midline) for axial in lungs])
+    slabs = (lungs[max(0, z - END_SLICES) : z + END_SLICES + 1].max(axis=0) for z in range(len(lungs)))
+    filled = np.stack([_mirrored_hull(slab, midline) for slab in slabs])
     return Lungs(mask=_dilate(filled, dilation_mm), grid=grid)
 
 
@@ -114,16 +126,27 @@ def _lung_pockets(enclosed: np.ndarray, hu: np.ndarray) -> np.ndarray:
     return lungs
 
 
-def _doubt(lungs: np.ndarray, room: np.ndarray, midline: float) -> str:
+def _stray_lung_area(hu: np.ndarray, room: np.ndarray) -> int:
+    """Voxels of lung that passed for the room's air in one slice, because the wall is out of view."""
+    if room.all():
+        return 0
+    body = _hull(max(_outlines(~room), key=cv2.contourArea), room.shape)
+    patches = cv2.erode((room & (hu > LUNG_HU)).view(np.uint8), np.ones((PATCH_VOXELS,) * 2, np.uint8))
+    return int(np.count_nonzero(patches & body))
+
+
+def _doubt(lungs: np.ndarray, room: np.ndarray, hu: np.ndarray, midline: int) -> str:
     """Why some lung may be missing from `lungs`; empty if nothing suggests so."""
     areas = lungs.sum(axis=(1, 2))
     openings = ((lungs[1:] & room[:-1]) | (lungs[:-1] & room[1:])).sum(axis=(1, 2))
-    if openings.max(initial=0) > MAX_OPENING_SHARE * areas.max():
+    stray = sum(map(_stray_lung_area, hu, room))
+    if stray > MAX_STRAY_SHARE * areas.sum() or openings.max(initial=0) > MAX_OPENING_SHARE * areas.max():
         return "the field of view cuts through the lungs"
     if areas.max() < MIN_BODY_SHARE * np.count_nonzero(~room[areas.argmax()]):
         return "little aerated lung was found"
-    right_share = np.count_nonzero(lungs[..., : round(midline)]) / areas.sum()
-    if not MIN_SIDE_SHARE <= right_share <= 1 - MIN_SIDE_SHARE:
+    across = lungs.sum(axis=(0, 1))
+    smaller_side = min(side.sum() for side in np.split(across, [midline]))
+    if smaller_side < MIN_SIDE_SHARE * across.sum() or across[midline] > MAX_MIDLINE_SHARE * across.max():
         return "one lung is small, collapsed or partly out of view"
     return ""
 
@@ -134,18 +157,24 @@ def _whole_volume(grid: Grid, cause: str) -> Lungs:
     )
 
 
-def _mirrored_hull(lungs: np.ndarray, midline: float) -> np.ndarray:
+def _mirrored_hull(lungs: np.ndarray, midline: int) -> np.ndarray:
     """The convex hull of one slice's lungs and their mirror image.
 
     The hull takes in masses on the wall and the mediastinum; the mirror, one that fills an apex or a base.
     """
-    hull = np.zeros(lungs.shape, np.uint8)
-    outlines, _ = cv2.findContours(lungs.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if outlines:
-        points_xy = np.concatenate(outlines)
-        mirrored_xy = (points_xy * (-1, 1) + (round(2 * midline), 0)).astype(np.int32)
-        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate([points_xy, mirrored_xy])), [1])
-    return hull.view(bool)
+    if not lungs.any():
+        return lungs
+    points_xy = np.concatenate(_outlines(lungs))
+    mirrored_xy = points_xy * (-1, 1) + (2 * midline, 0)
+    return _hull(np.concatenate([points_xy, mirrored_xy], dtype=np.int32), lungs.shape)
+
+
+def _outlines(mask: np.ndarray) -> Sequence[np.ndarray]:
+    return cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def _hull(points_xy: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.fillConvexPoly(np.zeros(shape, np.uint8), cv2.convexHull(points_xy), [1]).view(bool)
 
 
 def _dilate(mask: np.ndarray, radius_mm: float) -> np.ndarray:
