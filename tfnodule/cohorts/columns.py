@@ -12,9 +12,9 @@ from tfnodule.errors import InputError
 NEEDS_APOSTROPHE = re.compile(r"'*[\s=+\-@]")
 """Text that a spreadsheet could run as a formula. Counting apostrophes lets a reader undo the escape."""
 
-_LABELS = {"false": 0, "true": 1, "no": 0, "yes": 1}
-_ZERO_OR_ONE = re.compile(r"[01]([.,]0*)?")
-_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_LABEL_WORDS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9],\d{3}")
+"""A bed position can pass 1,000 mm, but nothing in these tables reaches 10,000."""
 
 
 def _text(cell: str) -> str:
@@ -38,6 +38,8 @@ class Column:
     cells: list[str]
     rows: np.ndarray
     """Each cell's row in the file, from 1, as a spreadsheet numbers them."""
+    comma_is_decimal: bool
+    """True under semicolons, which spreadsheets use only where a comma is the decimal mark."""
 
     def at(self, indices: list[int]) -> "Column":
         return replace(self, cells=[self.cells[index] for index in indices], rows=self.rows[indices])
@@ -55,6 +57,8 @@ class Column:
         texts = [text_of[cell] for cell in self.cells]
         if not allow_empty and "" in text_of.values():
             raise self.refusal(texts.index(""), "a value")
+        for damaged in (text for text in text_of.values() if "\0" in text):
+            raise self.refusal(texts.index(damaged), "text without a NUL character")
         return texts
 
     def numbers(self) -> np.ndarray:
@@ -69,19 +73,18 @@ class Column:
 
     def labels(self) -> list[int]:
         """0 or 1, which a spreadsheet may have turned into 1.0, TRUE or yes."""
-        labels = []
-        for index, cell in enumerate(self.cells):
-            word = cell.strip().lower()
-            if word not in _LABELS and not _ZERO_OR_ONE.fullmatch(word):
+        words = [cell.strip().lower() for cell in self.cells]
+        labels = [_LABEL_WORDS.get(word, _number(word.replace(",", "."))) for word in words]
+        for index, label in enumerate(labels):
+            if label not in (0, 1):
                 raise self.refusal(index, "0 or 1")
-            labels.append(_LABELS[word] if word in _LABELS else int(word[0]))
-        return labels
+        return [int(label) for label in labels]
 
     def _with_decimal_points(self) -> list[str]:
         with_comma = [index for index, cell in enumerate(self.cells) if "," in cell]
+        grouped = all(_COULD_BE_THOUSANDS.fullmatch(self.cells[index].strip()) for index in with_comma)
         if with_comma and (
-            any("." in cell for cell in self.cells)
-            or all(_COULD_BE_THOUSANDS.fullmatch(self.cells[index].strip()) for index in with_comma)
+            any("." in cell for cell in self.cells) or (grouped and not self.comma_is_decimal)
         ):
-            raise self.refusal(with_comma[0], "a decimal point, since this comma could mark thousands")
+            raise self.refusal(with_comma[0], "a decimal point and no comma, which could mark thousands")
         return [cell.replace(",", ".") for cell in self.cells]

@@ -5,9 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
+def absolute(path: str | os.PathLike) -> Path:
+    """Without `..`, but with links left as they are, since the name that the user gave matters."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
 def is_clutter(name: str) -> bool:
     """Whether a file or folder is hidden, or one that an archiver or a file server adds."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found")
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -15,9 +20,10 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
     Links are followed, since large cohorts are often put together from several disks.
     """
-    seen = set()
+    # A link to a folder above `root` would bring in its neighbours.
+    seen = set(root.resolve().parents)
     for folder, subfolders, names in os.walk(root, followlinks=True):
-        real = os.path.realpath(folder)
+        real = Path(folder).resolve()
         if real in seen:
             subfolders.clear()
             continue

@@ -4,9 +4,9 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count
-from pathlib import Path
+from itertools import count, takewhile
 
+from tfnodule.cohorts.folders import absolute
 from tfnodule.scans.read import scan_name
 
 
@@ -17,7 +17,7 @@ def id_key(name: str) -> str:
 
 def unique_ids(paths: Iterable[str | os.PathLike]) -> list[str]:
     """Each scan's name. Namesakes gain the folders that set them apart (`a-ct`, `b-ct`), or else a number."""
-    scans = [Path(os.path.abspath(path)) for path in paths]
+    scans = [absolute(path) for path in paths]
     ids = [scan_name(scan).strip() or "scan" for scan in scans]
     namesakes = defaultdict(list)
     for index in sorted(range(len(scans)), key=scans.__getitem__):
@@ -26,7 +26,8 @@ def unique_ids(paths: Iterable[str | os.PathLike]) -> list[str]:
     for group in namesakes.values():
         if len(group) == 1:
             continue
-        shared = len(os.path.commonprefix([scans[index].parent.parts[1:] for index in group])) + 1
+        levels = zip(*(scans[index].parent.parts[1:] for index in group), strict=False)
+        shared = 1 + len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
         numbers = count(2)
         for index in group:
             name = "-".join([*scans[index].parent.parts[shared:], ids[index]]).strip()

@@ -1,6 +1,5 @@
 """LIDC-IDRI as TCIA ships it: a folder for each DICOM series, and an XML file of its readers' outlines."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,28 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from tfnodule.cohorts.cohort import NO_FOLD, Case, Cohort, Nodule, counted, suspicion
 from tfnodule.cohorts.folders import walk
 from tfnodule.cohorts.lidc_xml import read_xml
 from tfnodule.cohorts.outlines import FEWEST_READERS, agreed_nodules
 from tfnodule.errors import InputError
+from tfnodule.scans.dicom.headers import Header, Slice, number, read_header
 from tfnodule.scans.grid import Grid
-
-# What pydicom raises for a file that is not DICOM, is cut short, or lacks a value.
-_BAD_HEADER = (
-    InvalidDicomError,
-    BytesLengthException,
-    struct.error,
-    OSError,
-    EOFError,
-    NotImplementedError,
-    AttributeError,
-    TypeError,
-    ValueError,
-)
+from tfnodule.scans.sources import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,31 +109,31 @@ def _ct_series(source: Path) -> Iterator[_Series]:
     """The CT series of each folder that has one, from the first header that can tell."""
     for folder, names in walk(source):
         images = [folder / name for name in names if not name.lower().endswith(".xml")]
-        for path in images:
-            with suppress(*_BAD_HEADER):
-                header = pydicom.dcmread(path, stop_before_pixels=True)
-                if header.Modality != "CT":
-                    break
-                if "LOCALIZER" not in header.get("ImageType", ()):
-                    yield _series(header, folder, len(images))
-                    break
+        for header in map(_header, filter(Path.is_file, images)):
+            if header.slices:
+                yield _series(header.slices[0], folder, len(images))
+            if header.slices or header.tags.get("Modality", "CT") != "CT":
+                break
 
 
-def _series(header: pydicom.Dataset, folder: Path, files: int) -> _Series:
-    along_row, along_column = np.array(header.ImageOrientationPatient, float).reshape(2, 3)
-    x_mm, y_mm, _ = map(float, header.ImagePositionPatient)
+def _header(path: Path) -> Header:
+    return read_header(Source(path, lambda: path.open("rb")))
+
+
+def _series(image: Slice, folder: Path, files: int) -> _Series:
+    row_mm, column_mm = np.linalg.norm(image.steps_xyz, axis=1).tolist()
     # The table moves along z alone, even under a tilted gantry, so one slice places them all.
     pixels = Grid(
-        shape=(1, header.Rows, header.Columns),
-        spacing=(1.0, *map(float, header.PixelSpacing)),
-        origin_xyz=np.array([x_mm, y_mm, 0.0]),
-        direction=np.column_stack([along_row, along_column, [0, 0, 1]]),
+        shape=(1, *image.shape),
+        spacing=(1.0, row_mm, column_mm),
+        origin_xyz=image.origin_xyz * [1, 1, 0],
+        direction=np.column_stack([image.steps_xyz[1] / column_mm, image.steps_xyz[0] / row_mm, [0, 0, 1]]),
     )
     return _Series(
-        uid=str(header.SeriesInstanceUID),
+        uid=image.header.series_uid,
         folder=folder,
         files=files,
-        patient=str(header.get("PatientID", "")).strip(),
+        patient=image.header.patient_id,
         pixels=pixels,
-        thickness_mm=float(header.get("SliceThickness") or header.PixelSpacing[0]),
+        thickness_mm=abs(number(image.tags, "SliceThickness")) or row_mm,
     )

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tfnodule.cohorts.cohort import NO_FOLD, Case, Cohort, counted
@@ -18,53 +19,55 @@ _ASK = "so each counts as a patient of its own; add a `patient` column if anyone
 
 
 def read_listing(table: Path, label_name: str | None) -> Cohort:
-    label_names = tuple(dict.fromkeys([label_name or "label", "label", *LABEL_NAMES]))
+    """The labels are in the column `label_name`, if the table has it, and otherwise in `label`."""
+    label_names = (label_name or "label", "label", *LABEL_NAMES)
     columns = read_columns(table, ["path", label_names], OPTIONAL_COLUMNS)
-    written = columns["path"].texts()
-    paths = [_located(text, table) for text in written]
-    labels = columns[label_names[0]].labels()
-    blank = [""] * len(paths)
+    columns["label"] = columns.pop(label_names[0])
+    paths = columns["path"]
+    # Ids are settled first, so that a scan keeps its own when a namesake goes missing.
+    cases = _with_ids(_cases(table, columns), paths)
+    missing = [index for index, case in cases.items() if not _exists(case.path)]
+    notes = counted("rows without a scan", [f"row {paths.rows[at]}: {paths.cells[at]}" for at in missing])
+    for index in missing:
+        del cases[index]
+    patients, patient_notes = _patients(cases)
+    if "fold" in columns:
+        one_each([*patients.values()], [case.fold for case in cases.values()], columns["fold"].at([*cases]))
+    found = tuple(replace(case, patient=patients[index]) for index, case in cases.items())
+    return Cohort(table.stem, found, "label", (*notes, *patient_notes))
+
+
+def _cases(table: Path, columns: dict[str, Column]) -> dict[int, Case]:
+    """Each scan as the table gives it, by the index of its first row."""
+    paths = [table.parent / _portable(text) for text in columns["path"].texts()]
     ids, patients, series = (
-        columns[name].texts(allow_empty=True) if name in columns else blank
+        columns[name].texts(allow_empty=True) if name in columns else [""] * len(paths)
         for name in ("id", "patient", "series")
     )
+    labels = columns["label"].labels()
     folds = _folds(columns["fold"]) if "fold" in columns else [NO_FOLD] * len(paths)
-
-    # Rows that name one scan, by whatever path, must agree; then the first stands for all.
+    # Rows that name one scan, by whatever path, must agree.
     scans = [f"{os.path.realpath(path)} {uid}".rstrip() for path, uid in zip(paths, series, strict=True)]
-    for name, values in {label_names[0]: labels, "id": ids, "patient": patients, "fold": folds}.items():
-        if name in columns:
-            one_each(scans, values, columns[name])
-    first = {scan: index for index, scan in reversed(list(enumerate(scans)))}
-    rows = sorted(first.values(), key=lambda index: (paths[index], series[index]))
-
-    # Names come from every row, so that a scan keeps its id when a namesake goes missing.
-    names = dict(zip(rows, unique_ids(paths[index] for index in rows), strict=True))
-    ids_by_row = {index: ids[index] or names[index] for index in rows}
-    _refuse_shared_ids(ids_by_row, columns["path"])
-    missing = {index for index in rows if not os.path.exists(paths[index])}
-    notes = counted("rows without a scan", [f"row {columns['path'].rows[i]}: {written[i]}" for i in missing])
-    rows = [index for index in rows if index not in missing]
-
-    dicom_ids = {index: _patient_id(paths[index], series[index]) for index in rows if not patients[index]}
-    nameless = [ids_by_row[index] for index, patient in dicom_ids.items() if not patient]
-    notes += counted(f"scans without a PatientID, {_ASK}", nameless)
-    named = [index for index, patient in dicom_ids.items() if patient]
-    if len(named) > 1 and len(set(patients) - {""} | {dicom_ids[index] for index in named}) == 1:
-        notes.append(f"the scans all have the same PatientID, {_ASK}")
-        dicom_ids = {}
-
-    cases = []
-    for i in rows:
-        patient = patients[i] or dicom_ids.get(i) or ids_by_row[i]
-        cases.append(Case(ids_by_row[i], paths[i], patient, folds[i], labels[i], series[i] or None))
-    if "fold" in columns:
-        one_each([case.patient for case in cases], [case.fold for case in cases], columns["fold"].at(rows))
-    return Cohort(table.stem, tuple(cases), "label", tuple(notes))
+    agreed: dict[str, list] = {"label": labels, "id": ids, "patient": patients, "fold": folds}
+    for name in filter(columns.__contains__, agreed):
+        one_each(scans, agreed[name], columns[name])
+    first = {scan: index for index, scan in reversed([*enumerate(scans)])}
+    return {
+        at: Case(ids[at], paths[at], patients[at], folds[at], labels[at], series[at] or None)
+        for at in sorted(first.values())
+    }
 
 
-def _located(text: str, table: Path) -> Path:
-    return table.parent / os.path.expanduser(text.replace("\\", "/"))
+def _portable(text: str) -> Path:
+    path = Path(text.replace("\\", "/"))
+    return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
+def _exists(path: Path) -> bool:
+    # A name that is too long, or a folder that may not be entered, raises.
+    with suppress(OSError):
+        return path.exists()
+    return False
 
 
 def _folds(column: Column) -> list[int]:
@@ -77,18 +80,34 @@ def _folds(column: Column) -> list[int]:
     return [int(fold) for fold in folds]
 
 
-def _refuse_shared_ids(ids: dict[int, str], column: Column) -> None:
+def _with_ids(cases: dict[int, Case], column: Column) -> dict[int, Case]:
+    unnamed = sorted((at for at in cases if not cases[at].id), key=lambda at: cases[at].series or "")
+    names = dict(zip(unnamed, unique_ids(cases[at].path for at in unnamed), strict=True))
+    named = {index: replace(case, id=case.id or names[index]) for index, case in cases.items()}
     first: dict[str, int] = {}
-    for index in sorted(ids):
-        if (earlier := first.setdefault(id_key(ids[index]), index)) != index:
+    for index, case in named.items():
+        if (earlier := first.setdefault(id_key(case.id), index)) != index:
             raise InputError(
-                f"{column.where(index)}: id {ids[index]!r} is also that of another scan, in row "
+                f"{column.where(index)}: id {case.id!r} is also that of another scan, in row "
                 f"{column.rows[earlier]}; a patient's scans share `patient`, not `id`"
             )
+    return named
 
 
-def _patient_id(path: Path, series: str) -> str:
+def _patients(cases: dict[int, Case]) -> tuple[dict[int, str], list[str]]:
+    """Each scan's patient (the table's, or else its PatientID, or else its own id), and notes."""
+    from_dicom = {index: _patient_id(case) for index, case in cases.items() if not case.patient}
+    nameless = [cases[index].id for index, patient in from_dicom.items() if not patient]
+    notes = counted(f"scans without a PatientID, {_ASK}", nameless)
+    given = [patient for patient in from_dicom.values() if patient]
+    if len(given) > 1 and len(set(given)) == 1:
+        notes.append(f"{len(given):,} scans all have the same PatientID, {_ASK}")
+        from_dicom = {}
+    return {index: case.patient or from_dicom.get(index) or case.id for index, case in cases.items()}, notes
+
+
+def _patient_id(case: Case) -> str:
     # A scan that cannot be read must not stop the others. It is reported when its pixels are needed.
     with suppress(InputError):
-        return read_patient_id(path, series=series or None)
+        return read_patient_id(case.path, series=case.series)
     return ""

@@ -22,7 +22,8 @@ _MASKS = re.compile(r"seg[ _-]?lungs", re.IGNORECASE)
 
 def looks_like_luna16(source: Path) -> bool:
     scans = _scans(source)
-    return any(fold != NO_FOLD for fold in scans.values()) or bool(scans and _table(ANNOTATIONS, source))
+    in_subsets = any(fold != NO_FOLD for fold in scans.values())
+    return in_subsets or (len(scans) > 1 and _table(ANNOTATIONS, source) is not None)
 
 
 def read_luna16(source: Path, annotations: Path | None) -> Cohort:
@@ -57,7 +58,7 @@ def read_luna16(source: Path, annotations: Path | None) -> Cohort:
 
 def _scans(source: Path) -> dict[Path, int]:
     """Each image under `source` with its subset's number."""
-    scans = {}
+    scans: dict[Path, int] = {}
     for folder, names in walk(source):
         parts = folder.relative_to(source.parent).parts
         if any(map(_MASKS.match, parts)):

@@ -1,12 +1,12 @@
 """From a folder or a table to a Cohort, whatever its layout."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from tfnodule.cohorts.annotations import read_annotations
 from tfnodule.cohorts.cohort import NO_FOLD, Case, Cohort, counted
+from tfnodule.cohorts.folders import absolute
 from tfnodule.cohorts.folds import deal_folds
 from tfnodule.cohorts.ids import id_key
 from tfnodule.cohorts.kdsb import find_labels, looks_like_kdsb, read_kdsb
@@ -23,7 +23,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 def guess_layout(path: Path) -> Layout | None:
     """The layout of the cohort at `path`; `None` for anything else, such as a scan, a record set or a run."""
-    path = Path(os.path.abspath(path))
+    path = absolute(path)
     if not path.is_dir():
         return "table" if path.suffix.lower() in TABLE_SUFFIXES else None
     if looks_like_kdsb(path):
@@ -46,7 +46,7 @@ def read_cohort(
     `labels` is a table of ids and labels to use in place of the layout's own. `annotations` is a table of
     nodules in LUNA16's form, or for LIDC a folder of its XML. `label_name` says what label 1 means.
     """
-    source = Path(os.path.abspath(source))
+    source = absolute(source)
     if layout != "table" and not source.is_dir():
         raise InputError(f"{source}: {'not a' if source.exists() else 'no such'} folder")
     match layout:
@@ -87,7 +87,7 @@ def _with_nodules(cohort: Cohort, table: Path) -> Cohort:
     ids = {case.id for case in cohort.cases}
     if ids.isdisjoint(nodules):
         raise InputError(f"{table}: no seriesuid is the id of a scan in the cohort, such as {min(ids)!r}")
-    # A positive scan without a row more likely lacks its annotation than a nodule, so no finder learns from it.
+    # A positive scan without a row more likely lacks its annotation than a nodule.
     cases = [replace(case, nodules=nodules.get(case.id, None if case.label else ())) for case in cohort.cases]
     clear = [case.id for case in cases if case.nodules == ()]
     unannotated = [case.id for case in cases if case.nodules is None]

@@ -13,16 +13,18 @@ from typing import TypeVar
 import numpy as np
 
 from tfnodule.cohorts.columns import NEEDS_APOSTROPHE, Column
-from tfnodule.cohorts.sheets import Names, read_columns
+from tfnodule.cohorts.sheets import Names, read_columns, read_ids
 from tfnodule.errors import InputError
 from tfnodule.files import atomic
 
 ID_NAMES = ("id", "seriesuid")
 LABEL_NAMES = ("cancer", "label", "suspicion", "nodule")
 SCORE_NAMES = (*LABEL_NAMES, "score", "probability")
-POINT_COLUMNS: tuple[Names, ...] = (("seriesuid", "id"), "coordX", "coordY", "coordZ")
+SERIES_NAMES = ("seriesuid", "id")
+POINT_COLUMNS: tuple[Names, ...] = (SERIES_NAMES, "coordX", "coordY", "coordZ")
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SUMMARIES = ("total", "grand total", "sum", "average", "mean")
 _Value = TypeVar("_Value")
 
 
@@ -63,7 +65,7 @@ def read_points(path: Path, value_column: str) -> Points:
 def as_points(ids: Column, x: Column, y: Column, z: Column, values: Column) -> Points:
     return Points(
         path=ids.path,
-        seriesuids=np.array(ids.texts(), object),
+        seriesuids=np.array(_ids(ids), object),
         centres_xyz=np.stack([axis.numbers() for axis in (x, y, z)], axis=1),
         values=values.numbers(),
         rows=ids.rows,
@@ -72,14 +74,13 @@ def as_points(ids: Column, x: Column, y: Column, z: Column, values: Column) -> P
 
 def read_scan_list(path: Path) -> list[str]:
     """Reads LUNA16's `seriesuids.csv`, one id a row, with or without a header. A repeated id counts once."""
-    (ids,) = read_columns(path, POINT_COLUMNS[:1], headerless=True).values()
-    return list(dict.fromkeys(ids.texts()))
+    return list(dict.fromkeys(read_ids(path, SERIES_NAMES)))
 
 
 def read_labels(path: Path) -> dict[str, int]:
-    """Reads `id,cancer` (or `id,label`) to each id's 0 or 1."""
+    """Reads `id,cancer` (or another of `LABEL_NAMES`) to each id's 0 or 1."""
     ids, labels = read_columns(path, [ID_NAMES, LABEL_NAMES]).values()
-    return one_each(ids.texts(), labels.labels(), labels)
+    return one_each(_ids(ids), labels.labels(), labels)
 
 
 def read_scores(path: Path) -> dict[str, float]:
@@ -88,7 +89,14 @@ def read_scores(path: Path) -> dict[str, float]:
     scores = column.numbers()
     for index in np.flatnonzero((scores < 0) | (scores > 1)):
         raise column.refusal(int(index), "a probability from 0 to 1")
-    return one_each(ids.texts(), scores.tolist(), column)
+    return one_each(_ids(ids), scores.tolist(), column)
+
+
+def _ids(column: Column) -> list[str]:
+    ids = column.texts()
+    if ids and ids[-1].lower() in _SUMMARIES:
+        raise column.refusal(len(ids) - 1, "a scan's id; remove a spreadsheet's summary row")
+    return ids
 
 
 def one_each(keys: Sequence[str], values: Sequence[_Value], column: Column) -> dict[str, _Value]:
