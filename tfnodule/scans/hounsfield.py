@@ -18,8 +18,8 @@ _WRAPPED_FROM = 2**16 - 8192
 
 def rescale(stored: np.ndarray, *, slope: float = 1, intercept: float = 0, out: np.ndarray) -> None:
     """Writes one slice to the int16 array `out`, rounded and clipped, with PADDING for NaN."""
-    if np.can_cast(stored.dtype, np.int16) and (slope, intercept) == (1, 0):
-        out[:] = stored
+    if slope == 1 and intercept % 1 == 0 and _fits(stored, intercept):
+        np.add(stored, np.int16(intercept), out=out, dtype=np.int16, casting="unsafe")
         return
     values = stored.astype(np.float32)
     if stored.dtype.type is np.uint16 and _WRAPPED_FROM * slope + intercept > _MAX_HU:
@@ -29,6 +29,13 @@ def rescale(stored: np.ndarray, *, slope: float = 1, intercept: float = 0, out: 
     if stored.dtype.kind == "f":
         values[~np.isfinite(values)] = PADDING
     out[:] = np.rint(values, out=values).clip(PADDING, _MAX_HU, out=values)
+
+
+def _fits(stored: np.ndarray, intercept: float) -> bool:
+    """Whether int16 arithmetic is exact, as it is for nearly every scan."""
+    return (
+        stored.dtype.kind in "iu" and max(-int(stored.min()), int(stored.max())) + abs(intercept) <= _MAX_HU
+    )
 
 
 def mark_padding(plane: np.ndarray, is_tagged: np.ndarray) -> None:

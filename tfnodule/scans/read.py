@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tfnodule.errors import InputError
+from tfnodule.scans.dicom.codecs import RLE_OVERRUN
 from tfnodule.scans.dicom.headers import read_header
 from tfnodule.scans.dicom.study import read_series, select
 from tfnodule.scans.faults import blaming
@@ -81,6 +82,7 @@ def _opened(name: str) -> Iterator[Iterator[Source]]:
     if not name:  # Path would take it for the working directory
         raise InputError("the scan's path is empty")
     with blaming(name), warnings.catch_warnings(action="ignore"), sources(Path(name)) as files:
+        warnings.filterwarnings("error", RLE_OVERRUN)
         yield files
 
 

@@ -37,7 +37,7 @@ def sources(path: Path) -> Iterator[Iterator[Source]]:
         yield _in_folder(path)
     elif not stat.S_ISREG(path.stat().st_mode):
         raise InputError(f"{path}: is neither a file nor a folder")
-    elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
+    elif path.suffix.lower() == ".zip" or _starts_as_zip(path):
         with zipfile.ZipFile(path) as archive:
             yield _in_zip(archive, path)
     else:
@@ -53,6 +53,12 @@ def points_outside(name: str) -> bool:
 def _is_clutter(name: str) -> bool:
     """What operating systems leave in copied folders. A `._` file bears a slice's name and is none."""
     return name.startswith(".") or name in {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found"}
+
+
+def _starts_as_zip(path: Path) -> bool:
+    """`zipfile.is_zipfile` searches a file's end for four bytes, which pixels can hold by chance."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\3\4"
 
 
 def _on_disk(path: Path) -> Source:

@@ -20,6 +20,8 @@ _ACQUISITION_KEYWORDS = (
     "ConvolutionKernel",
     "SliceThickness",
     "ImageType",
+    "FrameType",
+    "PixelSpacing",
     "Rows",
     "Columns",
 )
@@ -82,11 +84,13 @@ def _acquisitions(slices: list[Slice], levels: np.ndarray) -> list[list[int]]:
 
 def _sweeps(levels: np.ndarray) -> list[int]:
     """Numbers the runs, in order of instance, in which the table moves one way."""
-    labels, heading = [0], 0
-    for move in np.sign(np.diff(levels)):
-        turns = move == 0 or move == -heading
+    labels, last_move = [0], 0
+    for move in np.diff(levels):
+        turns = move == 0 or move * last_move < 0
         labels.append(labels[-1] + int(turns))
-        heading = 0 if turns else move
+        if turns and 0 < abs(move) < abs(last_move):
+            labels[-2] = labels[-1]  # the jump before the turn was the table's return to a new start
+        last_move = 0 if turns else move
     return labels
 
 

@@ -1,24 +1,25 @@
-"""Compressed frames, decoded by SimpleITK."""
+"""Compressed frames, decoded by SimpleITK and pydicom."""
 
 import tempfile
 from functools import lru_cache
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
+from pydicom.pixels import get_decoder
 
 from tfnodule.errors import InputError
 from tfnodule.scans.dicom.headers import Header
 
 END_OF_FRAMES = b"\xfe\xff\xdd\xe0\0\0\0\0"
+RLE_OVERRUN = r"The decoded RLE segment .* - (\d*)\d vs\. (?!\1\d )"
+"""pydicom's only word of a frame with too many pixels. A difference in the last digit is mere padding."""
 
 _START_OF_FRAMES = b"\xe0\x7f\x10\x00OB\0\0\xff\xff\xff\xff"
 _LAYOUT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
-_SYNTAXES = {
-    *uid.RLETransferSyntaxes,
+_ITK_SYNTAXES = {
     *uid.JPEGTransferSyntaxes,
     *uid.JPEGLSTransferSyntaxes,
     *uid.JPEG2000TransferSyntaxes,
@@ -32,13 +33,32 @@ def decode(frame: bytes, header: Header) -> np.ndarray:
     says nothing else, which also serves a zip's entries and the frames of an enhanced file.
     """
     syntax = header.tags["TransferSyntaxUID"]
-    if syntax not in _SYNTAXES:
+    if syntax == uid.RLELossless:  # a corrupt one makes ITK divide by zero, which ends the process
+        return _decode_rle(frame, header)
+    if syntax not in _ITK_SYNTAXES:
         raise InputError(f"{header.source.name}: its compression, {syntax.name!r}, is not supported")
     start = _bare_header(syntax, *(header.tags[keyword] for keyword in _LAYOUT))
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "frame.dcm")
-        path.write_bytes(start + _START_OF_FRAMES + encapsulate([frame]) + END_OF_FRAMES)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))[0]
+    with tempfile.NamedTemporaryFile(suffix=".dcm") as file:
+        file.write(start + _START_OF_FRAMES + encapsulate([frame]) + END_OF_FRAMES)
+        file.flush()
+        return sitk.GetArrayFromImage(sitk.ReadImage(file.name, imageIO="GDCMImageIO"))[0]
+
+
+def _decode_rle(frame: bytes, header: Header) -> np.ndarray:
+    tags = header.tags
+    # Unsigned and with every bit, since the caller deals with sign and unused bits.
+    words, _ = get_decoder(uid.RLELossless).as_array(
+        encapsulate([frame]),
+        rows=tags["Rows"],
+        columns=tags["Columns"],
+        bits_allocated=tags["BitsAllocated"],
+        bits_stored=tags["BitsAllocated"],
+        pixel_representation=0,
+        samples_per_pixel=1,
+        photometric_interpretation="MONOCHROME2",
+        number_of_frames=1,
+    )
+    return words
 
 
 @lru_cache(maxsize=16)

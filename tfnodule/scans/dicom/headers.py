@@ -23,6 +23,7 @@ from tfnodule.scans.sources import Source
 
 CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 _NOT_SLICES = {"LOCALIZER", "SCOUT", "TOPOGRAM", "SCREEN SAVE"}
 _PLACE = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
 _MAX_COSINE_ERROR = 0.02
@@ -40,7 +41,6 @@ class Header:
     fault: str = ""
     """A whole message: why the file, if it belongs to the scan, cannot be used."""
     is_little_endian: bool = True
-    is_compressed: bool = False
     frame_count: int = 1
     pixel_offset: int = 0
     pixel_bytes: int = 0
@@ -56,6 +56,10 @@ class Header:
     @property
     def patient_id(self) -> str:
         return str(self.tags.get("PatientID", "")).strip()
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.pixel_bytes == _UNDEFINED_LENGTH
 
     @property
     def is_ct(self) -> bool:
@@ -118,20 +122,18 @@ def _fill(header: Header) -> None:
         if not may_be_dicom(start):
             raise InputError(f"{name}: is not DICOM, or {CORRUPT}" if start else f"{name}: is empty")
         file.seek(0)
-        dataset, pixel_bytes = parse(file)
-        header.pixel_offset = file.tell()
+        dataset, pixels = parse(file)
     header.tags = tags = to_tags(dataset.file_meta) | to_tags(dataset)
     header.is_dicom |= "SOPClassUID" in tags or "Modality" in tags
-    if pixel_bytes is None:
+    if pixels is None:
         # A cut can fall anywhere, even inside the UID that says what the file is.
         sop_class = tags.get("MediaStorageSOPClassUID") or tags.get("SOPClassUID", "")
         if any(ct_class.startswith(sop_class) for ct_class in CT_CLASSES):
             raise InputError(f"{name}: {CORRUPT}: it ends before its pixels")
     elif header.is_ct and tags.get("SamplesPerPixel", 1) == 1:
-        is_implicit, is_little_endian = dataset.original_encoding
-        header.is_little_endian, header.pixel_bytes = bool(is_little_endian), pixel_bytes
-        header.pixel_offset += 8 if is_implicit else 12
-        header.is_compressed = pixel_bytes == 0xFFFFFFFF
+        tags.setdefault("BitsStored", tags["BitsAllocated"])
+        header.is_little_endian = bool(dataset.original_encoding[1])
+        header.pixel_offset, header.pixel_bytes = pixels.start, pixels.stop - pixels.start
         header.slices = _slices(header)
 
 

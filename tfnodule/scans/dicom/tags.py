@@ -1,6 +1,8 @@
 """The few tags that reading needs, as plain dictionaries by keyword, one for each frame."""
 
+from contextlib import suppress
 from functools import lru_cache
+from io import BytesIO
 from typing import IO, Any
 
 from pydicom import Dataset, FileDataset
@@ -29,6 +31,7 @@ _FUNCTIONAL_GROUPS = (
 )
 _PIXEL_DATA = 0x7FE00010
 _PREAMBLE_BYTES = 128
+_USUAL_HEADER_BYTES = 2**15
 _LONGEST_CACHED_BYTES = 128
 SIGNATURE_BYTES = _PREAMBLE_BYTES + 4
 
@@ -43,18 +46,29 @@ def may_be_dicom(start: bytes) -> bool:
     return has_preamble(start) or is_little or start[:3] == b"\0\x08\0"
 
 
-def parse(file: IO[bytes]) -> tuple[FileDataset, int | None]:
-    """The header, and the length that the pixel data claims (None if there is none). Stops at that tag."""
-    lengths = []
+def parse(file: IO[bytes]) -> tuple[FileDataset, slice | None]:
+    """The header, and the bytes that it says are its pixel data (None if the file ends first)."""
+    # pydicom asks for its place at every tag, which on a real file is a system call.
+    with suppress(Exception):
+        dataset, pixels = _parse(BytesIO(file.read(_USUAL_HEADER_BYTES)))
+        if pixels:
+            return dataset, pixels
+    file.seek(0)
+    return _parse(file)
+
+
+def _parse(file: IO[bytes]) -> tuple[FileDataset, slice | None]:
+    pixels = None
 
     def at_end(tag: BaseTag, vr: str | None, length: int) -> bool:
+        nonlocal pixels
         number = int(tag)  # pydicom's own comparisons are slow
         if number == _PIXEL_DATA:
-            lengths.append(length)
+            pixels = slice(file.tell(), file.tell() + length)
         return number in (_PIXEL_DATA, 0)  # zeros are the unwritten end of a broken copy
 
     dataset = read_partial(file, at_end, force=True, specific_tags=_WANTED)  # type: ignore[arg-type]
-    return dataset, lengths[-1] if lengths else None
+    return dataset, pixels
 
 
 def to_tags(dataset: Dataset) -> Tags:

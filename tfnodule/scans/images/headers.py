@@ -20,6 +20,8 @@ class TextHeader:
     data_offset: int
     encoding: str
     """`raw`, `deflate`, or `other` for one whose length only the reader can tell."""
+    deflated_bytes: int | None = None
+    """Where the header states it, ITK inflates no more than this."""
     unit_mm: float
     has_place: bool
     """Whether it states both position and orientation."""
@@ -67,6 +69,7 @@ def _metaimage(file: IO[bytes], name: str) -> TextHeader:
         data_file=None if is_local else fields["elementdatafile"],
         data_offset=file.tell() if is_local else 0,
         encoding=("deflate" if is_compressed else "raw") if is_bare else "other",
+        deflated_bytes=int(fields.get("compresseddatasize", 0)) or None,
         unit_mm=_UNIT_MM.get(fields.get("distanceunits", ""), 1),
         has_place=bool(
             fields.keys() & {"offset", "position", "origin"}

@@ -89,7 +89,7 @@ def _check_data(path: Path, header: TextHeader, expected_bytes: int, source: Sou
     with blaming(name):
         found_bytes = data.stat().st_size - header.data_offset
         if header.encoding == "deflate":
-            found_bytes = _inflated_size(data, header.data_offset, limit=expected_bytes)
+            found_bytes = _inflated_size(data, header, limit=expected_bytes)
     # Too much data means a wrong size or type in the header, unless it is a closing line break.
     if not 0 <= found_bytes - expected_bytes <= len("\r\n"):
         raise InputError(
@@ -97,13 +97,14 @@ def _check_data(path: Path, header: TextHeader, expected_bytes: int, source: Sou
         )
 
 
-def _inflated_size(path: Path, offset: int, *, limit: int) -> int:
+def _inflated_size(path: Path, header: TextHeader, *, limit: int) -> int:
     """Runs through a compressed stream to its checksum, which ITK does not heed."""
     inflater, size = zlib.decompressobj(_ZLIB_OR_GZIP), 0
     with path.open("rb") as file:
-        file.seek(offset)
+        file.seek(header.data_offset)
+        end = header.data_offset + (header.deflated_bytes or path.stat().st_size)
         while not inflater.eof and size <= 2 * limit:
-            if not (chunk := file.read(_CHUNK_BYTES)):
+            if not (chunk := file.read(min(_CHUNK_BYTES, end - file.tell()))):
                 raise EOFError
             size += len(inflater.decompress(chunk))
     return size
