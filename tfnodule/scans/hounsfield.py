@@ -50,10 +50,13 @@ def mark_padding(plane: np.ndarray, is_tagged: np.ndarray) -> None:
 
 def clear_padding(hu: np.ndarray) -> bool:
     """Turns padding to air in place, and says whether there was any."""
-    padded = [plane for plane in hu if plane.min() < PADDING_BELOW_HU]
-    for plane in padded:
-        np.copyto(plane, AIR_HU, where=plane < PADDING_BELOW_HU)
-    return bool(padded)
+    air, is_padded = np.full_like(hu[0], AIR_HU), False
+    for plane in hu:
+        is_padding = plane < PADDING_BELOW_HU
+        if is_padding.any():
+            cv2.copyTo(air, is_padding.view(np.uint8), plane)  # several times faster than NumPy's masks
+            is_padded = True
+    return is_padded
 
 
 def check_units(hu: np.ndarray, name: str) -> None:

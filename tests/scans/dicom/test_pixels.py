@@ -154,6 +154,15 @@ def test_a_matrix_of_another_size_than_the_header_says(tmp_path, syntax, columns
     assert_refused(write_dicom(tmp_path, slices), "IM0000.dcm", "corrupt")
 
 
+@pytest.mark.parametrize("bits", [0, 17, 255])
+def test_a_jpeg_frame_of_an_impossible_depth(tmp_path, bits):
+    slices = [transcode(dataset, uid.JPEGLosslessSV1) for dataset in dicom_slices(LAYOUT)]
+    slices[3].PixelData = slices[3].PixelData.replace(
+        b"\xff\xc3\0\x0b\x10", b"\xff\xc3\0\x0b" + bytes([bits])
+    )
+    assert_refused(write_dicom(tmp_path, slices), "IM0003.dcm", "corrupt")
+
+
 @pytest.mark.parametrize(("keyword", "value"), [("RescaleSlope", 0), ("RescaleIntercept", None)])
 def test_one_slice_with_an_unusable_rescale(tmp_path, keyword, value):
     slices = dicom_slices(LAYOUT)

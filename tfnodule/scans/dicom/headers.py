@@ -123,11 +123,12 @@ def _fill(header: Header) -> None:
             raise InputError(f"{name}: is not DICOM, or {CORRUPT}" if start else f"{name}: is empty")
         file.seek(0)
         dataset, pixels = parse(file)
-    header.tags = tags = to_tags(dataset.file_meta) | to_tags(dataset)
+    header.tags = tags = to_tags(dataset)
+    tags["TransferSyntaxUID"] = dataset.file_meta.get("TransferSyntaxUID")
     header.is_dicom |= "SOPClassUID" in tags or "Modality" in tags
     if pixels is None:
         # A cut can fall anywhere, even inside the UID that says what the file is.
-        sop_class = tags.get("MediaStorageSOPClassUID") or tags.get("SOPClassUID", "")
+        sop_class = dataset.file_meta.get("MediaStorageSOPClassUID") or tags.get("SOPClassUID", "")
         if any(ct_class.startswith(sop_class) for ct_class in CT_CLASSES):
             raise InputError(f"{name}: {CORRUPT}: it ends before its pixels")
     elif header.is_ct and tags.get("SamplesPerPixel", 1) == 1:

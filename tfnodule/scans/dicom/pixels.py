@@ -18,6 +18,7 @@ from tfnodule.scans.dicom.tags import Tags
 from tfnodule.scans.faults import CORRUPT, blaming, native_messages
 from tfnodule.scans.hounsfield import PADDING, mark_padding, rescale
 from tfnodule.scans.limits import check_size
+from tfnodule.scans.scan import AIR_HU
 
 Frames = Sequence[bytes | memoryview]
 
@@ -93,30 +94,35 @@ def _to_hounsfield(words: np.ndarray, image: Slice, *, out: np.ndarray) -> None:
         # Shifting back extends the sign. A HighBit below the stored bits is a writer's slip.
         high_bit = max(tags.get("HighBit", 0), tags["BitsStored"] - 1)
         stored = words << (bits - 1 - high_bit) >> unused
+    _apply_modality(stored, image, out=out)
+    if "PixelPaddingValue" in tags:
+        ends = _padding_range(tags, words.dtype)
+        _apply_modality(ends, image, out=(ends_hu := np.empty(2, np.int16)))
+        if unused or ends_hu.max() > AIR_HU:  # otherwise it already reads as air or below
+            is_padding = (stored >= ends[0]) & (stored <= ends[1])
+            mark_padding(out, is_padding | (words == ends[0]))
+    elif unused and words.dtype == np.uint16:
+        # Cut to 12 unsigned bits, the usual padding would pass for bone.
+        mark_padding(out, words.view(np.int16) == _USUAL_PADDING)
+
+
+def _apply_modality(stored: np.ndarray, image: Slice, *, out: np.ndarray) -> None:
+    tags, name = image.tags, image.header.source.name
     if "ModalityLUTSequence" in tags:
         dataset = Dataset()
         dataset.ModalityLUTSequence = tags["ModalityLUTSequence"]
         dataset.set_original_encoding(False, image.header.is_little_endian)
         # A table's entries are unsigned, so Hounsfield units below zero can only have wrapped round.
         rescale(apply_modality_lut(stored.astype(np.int32), dataset), out=out)
-    else:
-        slope, intercept = float(tags.get("RescaleSlope", 1)), float(tags.get("RescaleIntercept", 0))
-        if not (slope and math.isfinite(slope + intercept)):
-            raise InputError(
-                f"{image.header.source.name}: has rescale slope {slope:g} and intercept {intercept:g}"
-            )
-        rescale(stored, slope=slope, intercept=intercept, out=out)
-    if "PixelPaddingValue" in tags:
-        low, high = _padding_range(tags, words.dtype)
-        is_padding = (stored >= low) & (stored <= high)
-        mark_padding(out, is_padding | (words == low) if unused else is_padding)
-    elif unused and words.dtype == np.uint16:
-        # Cut to 12 unsigned bits, the usual padding would pass for bone.
-        mark_padding(out, words.view(np.int16) == _USUAL_PADDING)
+        return
+    slope, intercept = float(tags.get("RescaleSlope", 1)), float(tags.get("RescaleIntercept", 0))
+    if not (slope and math.isfinite(slope + intercept)):
+        raise InputError(f"{name}: has rescale slope {slope:g} and intercept {intercept:g}")
+    rescale(stored, slope=slope, intercept=intercept, out=out)
 
 
-def _padding_range(tags: Tags, dtype: np.dtype) -> list[int]:
+def _padding_range(tags: Tags, dtype: np.dtype) -> np.ndarray:
     """Writers give these tags the wrong sign (63536 for -2000), and implicit VR leaves them as bytes."""
     ends = tags["PixelPaddingValue"], tags.get("PixelPaddingRangeLimit", tags["PixelPaddingValue"])
     numbers = [int.from_bytes(end, "little") if isinstance(end, bytes) else end for end in ends]
-    return sorted(np.array(numbers).astype(dtype).tolist())
+    return np.sort(np.array(numbers).astype(dtype))
