@@ -1,17 +1,15 @@
 """Writing files so that a kill or a full disk never leaves half of one under its real name."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import filelock
-
-from tfnodule.errors import InputError
+from typing import NamedTuple
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -24,7 +22,7 @@ def atomic(path: Path) -> Iterator[Path]:
     # The suffix stays, since Keras and Matplotlib choose the format by it.
     draft = path.with_name(f".draft-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    _remove(draft)
+    remove(draft)
     try:
         yield draft
         if draft.is_file():
@@ -32,7 +30,7 @@ def atomic(path: Path) -> Iterator[Path]:
                 os.fsync(written)
         draft.replace(path)
     finally:
-        _remove(draft)
+        remove(draft)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -40,13 +38,26 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keeps other commands out of `folder`. The system frees the lock if this process dies."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"{folder}: another command is writing here") from None
-    with lock:
-        yield
+def sha256_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sha256_of_text(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+class Footprint(NamedTuple):
+    bytes: int
+    stamp: str
+    """Changes with any file's size or time."""
+
+
+def footprint(scan: Path) -> Footprint:
+    """Of a scan's files: those in its folder, or its header and the data file named like it."""
+    if os.path.isdir(scan):
+        files = [Path(folder, name) for folder, _, names in os.walk(scan) for name in names]
+    else:
+        files = [scan, *(scan.parent / f"{scan.stem}{suffix}" for suffix in (".raw", ".zraw"))]
+    states = sorted((file.stat().st_size, file.stat().st_mtime_ns) for file in files if os.path.isfile(file))
+    return Footprint(sum(size for size, _ in states), sha256_of_text(states)[:16])

@@ -5,15 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal
 
 import cc3d
 import numpy as np
 
 from tfnodule.scans.grid import Box, Grid
-
-Ranking = Literal["peak", "crop"]
-"""By the sum of a cluster's 20 highest voxels, or of all probability in a 64 mm cube about it."""
+from tfnodule.settings import RankingName
 
 CERTAIN = 255
 """A probability of 1, as the map stores it. Thresholds below are in the same unit."""
@@ -60,7 +57,7 @@ def find_candidates(
     count: int = 20,
     threshold: float = 0.2,
     max_size_mm: float = 32,
-    ranking: Ranking = "peak",
+    ranking: RankingName = "peak",
 ) -> list[Candidate]:
     """The best `count` clusters of a uint8 map (255 is 1) on an isotropic grid, best first.
 

@@ -37,6 +37,13 @@ def read_listing(table: Path, label_name: str | None) -> Cohort:
     return Cohort(table.stem, found, "label", (*notes, *patient_notes))
 
 
+def read_scans(table: Path) -> list[tuple[str, Path, str | None]]:
+    """Each scan's id, path and series, from a table that needs no labels."""
+    columns = read_columns(table, ["path"], OPTIONAL_COLUMNS)
+    cases = _with_ids(_cases(table, columns), columns["path"])
+    return [(case.id, case.path, case.series) for case in cases.values()]
+
+
 def _cases(table: Path, columns: dict[str, Column]) -> dict[int, Case]:
     """Each scan as the table gives it, by the index of its first row."""
     paths = [table.parent / _portable(text) for text in columns["path"].texts()]
@@ -44,7 +51,7 @@ def _cases(table: Path, columns: dict[str, Column]) -> dict[int, Case]:
         columns[name].texts(allow_empty=True) if name in columns else [""] * len(paths)
         for name in ("id", "patient", "series")
     )
-    labels = columns["label"].labels()
+    labels: list = columns["label"].labels() if "label" in columns else [None] * len(paths)
     folds = _folds(columns["fold"]) if "fold" in columns else [NO_FOLD] * len(paths)
     # Rows that name one scan, by whatever path, must agree.
     scans = [f"{os.path.realpath(path)} {uid}".rstrip() for path, uid in zip(paths, series, strict=True)]

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from tfnodule.cohorts.annotations import read_annotations
 from tfnodule.cohorts.cohort import NO_FOLD, Case, Cohort, counted
@@ -15,13 +14,12 @@ from tfnodule.cohorts.listing import read_listing
 from tfnodule.cohorts.luna16 import looks_like_luna16, read_luna16
 from tfnodule.cohorts.tables import read_labels
 from tfnodule.errors import InputError
-
-Layout = Literal["luna16", "lidc", "kdsb", "table"]
+from tfnodule.settings import LayoutName
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def guess_layout(path: Path) -> Layout | None:
+def guess_layout(path: Path) -> LayoutName | None:
     """The layout of the cohort at `path`; `None` for anything else, such as a scan, a record set or a run."""
     path = absolute(path)
     if not path.is_dir():
@@ -34,7 +32,7 @@ def guess_layout(path: Path) -> Layout | None:
 
 
 def read_cohort(
-    layout: Layout,
+    layout: LayoutName,
     source: Path,
     *,
     labels: Path | None = None,
@@ -59,7 +57,7 @@ def read_cohort(
         case "table":
             cohort = read_listing(source, label_name)
     if labels:
-        cohort = _with_labels(cohort, labels, meaning="cancer" if layout == "kdsb" else "label")
+        cohort = _with_labels(cohort, labels, label_name, meaning="cancer" if layout == "kdsb" else "label")
     if not cohort.cases:
         raise InputError("; ".join([f"{source}: no scan with a label", *cohort.notes]))
     if annotations and layout in ("kdsb", "table"):
@@ -68,9 +66,9 @@ def read_cohort(
     return replace(cohort, cases=cases, label_meaning=label_name or cohort.label_meaning)
 
 
-def _with_labels(cohort: Cohort, table: Path, *, meaning: str) -> Cohort:
+def _with_labels(cohort: Cohort, table: Path, column: str | None, *, meaning: str) -> Cohort:
     """The scans that the table labels, by their own id or else their patient's."""
-    labels = read_labels(table)
+    labels = read_labels(table, column)
     cases = [replace(case, label=labels.get(case.id, labels.get(case.patient))) for case in cohort.cases]
     known = {name for case in cases for name in (case.id, case.patient)}
     unlabelled = [case.id for case in cases if case.label is None]

@@ -3,14 +3,15 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from numbers import Number
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfnodule.cohorts.columns import NEEDS_APOSTROPHE, Column
 from tfnodule.cohorts.sheets import Names, read_columns, read_ids
@@ -19,7 +20,9 @@ from tfnodule.files import atomic
 
 ID_NAMES = ("id", "seriesuid")
 LABEL_NAMES = ("cancer", "label", "suspicion", "nodule")
-SCORE_NAMES = (*LABEL_NAMES, "score", "probability")
+SCORE_NAMES = (*LABEL_NAMES, "score", "probability", *(f"phantom_{name}" for name in LABEL_NAMES))
+SEEN = "seen_in_training"
+FINDINGS, PATIENTS = "findings.csv", "patients.csv"
 SERIES_NAMES = ("seriesuid", "id")
 POINT_COLUMNS: tuple[Names, ...] = (SERIES_NAMES, "coordX", "coordY", "coordZ")
 
@@ -45,6 +48,24 @@ class Points:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @classmethod
+    def of(cls, path: Path, rows_by_scan: Mapping[str, ArrayLike]) -> "Points":
+        """From each scan's rows of x, y, z and a value, which `path` is the source of."""
+        tables = {seriesuid: np.reshape(rows, (-1, 4)) for seriesuid, rows in rows_by_scan.items()}
+        table = np.concatenate([np.empty((0, 4)), *tables.values()])
+        seriesuids = (
+            np.repeat(np.array([*tables], object), [*map(len, tables.values())])
+            if tables
+            else np.empty(0, object)
+        )
+        return cls(
+            path=path,
+            seriesuids=seriesuids,
+            centres_xyz=table[:, :3],
+            values=table[:, 3],
+            rows=np.arange(len(table)) + 1,
+        )
+
     def where(self, index: int) -> str:
         """The file and row of a point, to begin a message with."""
         return f"{self.path}, row {self.rows[index]}"
@@ -57,17 +78,17 @@ class Points:
         return {seriesuid: np.array(found) for seriesuid, found in indices.items()}
 
 
-def read_points(path: Path, value_column: str) -> Points:
-    """Reads `seriesuid,coordX,coordY,coordZ,<value_column>`."""
-    return as_points(*read_columns(path, [*POINT_COLUMNS, value_column]).values())
+def read_points(path: Path, value_column: str | None = None) -> Points:
+    """Reads `seriesuid,coordX,coordY,coordZ,<value_column>`. Without that column, the values are zero."""
+    return as_points(*read_columns(path, [*POINT_COLUMNS, *filter(None, [value_column])]).values())
 
 
-def as_points(ids: Column, x: Column, y: Column, z: Column, values: Column) -> Points:
+def as_points(ids: Column, x: Column, y: Column, z: Column, values: Column | None = None) -> Points:
     return Points(
         path=ids.path,
         seriesuids=np.array(_ids(ids), object),
         centres_xyz=np.stack([axis.numbers() for axis in (x, y, z)], axis=1),
-        values=values.numbers(),
+        values=values.numbers() if values else np.zeros(len(ids.rows)),
         rows=ids.rows,
     )
 
@@ -77,15 +98,21 @@ def read_scan_list(path: Path) -> list[str]:
     return list(dict.fromkeys(read_ids(path, SERIES_NAMES)))
 
 
-def read_labels(path: Path) -> dict[str, int]:
-    """Reads `id,cancer` (or another of `LABEL_NAMES`) to each id's 0 or 1."""
-    ids, labels = read_columns(path, [ID_NAMES, LABEL_NAMES]).values()
+def read_labels(path: Path, column: str | None = None) -> dict[str, int]:
+    """Reads `id,cancer` (or `column`, or another of `LABEL_NAMES`) to each id's 0 or 1."""
+    ids, labels = read_columns(path, [ID_NAMES, (*filter(None, [column]), *LABEL_NAMES)]).values()
     return one_each(_ids(ids), labels.labels(), labels)
 
 
-def read_scores(path: Path) -> dict[str, float]:
+def read_seen(path: Path, id_names: Names) -> set[str]:
+    """The ids that `predict` marked as seen in training. Other people's tables mark none."""
+    ids, *marks = read_columns(path, [id_names], [SEEN]).values()
+    return set(compress(ids.texts(), marks[0].labels())) if marks else set()
+
+
+def read_scores(path: Path, name: str | None = None) -> dict[str, float]:
     """Reads a submission, `id,cancer`, to each id's probability."""
-    ids, column = read_columns(path, [ID_NAMES, SCORE_NAMES]).values()
+    ids, column = read_columns(path, [ID_NAMES, (*filter(None, [name]), *SCORE_NAMES)]).values()
     scores = column.numbers()
     for index in np.flatnonzero((scores < 0) | (scores > 1)):
         raise column.refusal(int(index), "a probability from 0 to 1")

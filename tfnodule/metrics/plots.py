@@ -116,6 +116,18 @@ def plot_reliability(
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
+def plot_scores(
+    labels: ArrayLike, scores: ArrayLike, folder: Path, *, weights: ArrayLike | None = None, subject: str
+) -> None:
+    """The three charts of a classifier."""
+    for name, title, plot in (
+        ("roc", "ROC", plot_roc),
+        ("precision-recall", "Precision and recall", plot_precision_recall),
+        ("reliability", "Reliability", plot_reliability),
+    ):
+        plot(labels, scores, folder / f"{name}.png", weights=weights, title=f"{title}: {subject}")
+
+
 def plot_froc(metrics: FrocMetrics, path: Path, *, title: str = "FROC") -> None:
     """The curve over LUNA16's range, with the seven points of the CPM and their intervals."""
     rates = FALSE_POSITIVE_RATES

@@ -75,6 +75,11 @@ def _wrap(text: str, font: ImageFont.FreeTypeFont, width_px: int) -> list[str]:
     return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "…"]
 
 
+def cube_tile(cube: np.ndarray, caption: str) -> Tile:
+    """Three views of a cube's CT, with the outline of its second channel."""
+    return Tile(image=three_views(cube[..., 0]), overlay=three_views(cube[..., 1]), caption=caption)
+
+
 def contact_sheet(tiles: Sequence[Tile], path: Path, *, title: str, columns: int = 4) -> None:
     """Saves a PNG of the tiles in rows, all at one scale, each with its caption below."""
     longest = max((max(tile.image.shape) for tile in tiles), default=1)

@@ -1,0 +1,58 @@
+"""Tells what a path holds, and checks it as that."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfnodule.checks import runs
+from tfnodule.checks.records import check_records
+from tfnodule.checks.scans import check_cohort, check_scan
+from tfnodule.checks.summary import Summary
+from tfnodule.cohorts.read import guess_layout
+from tfnodule.errors import InputError
+from tfnodule.jobs import JOB
+from tfnodule.metrics.sheets import contact_sheet
+from tfnodule.records.record_set import MANIFEST
+from tfnodule.runs.run import CARD, NETWORK, Run
+
+
+def check_paths(
+    paths: Sequence[Path],
+    *,
+    sheet: Path | None = None,
+    series: str | None = None,
+    quick: bool = False,
+    workers: int | None = None,
+) -> list[Summary]:
+    """A lone path that cannot be read at all raises. Among several, that is its problem."""
+    summaries = []
+    for path in paths:
+        try:
+            summaries.append(
+                _check(path, series=series, quick=quick, draw=sheet is not None, workers=workers)
+            )
+        except InputError as error:
+            if len(paths) == 1:
+                raise
+            summaries.append(Summary(path=path, kind="unusable", problems=[str(error)]))
+    if sheet:
+        tiles = [tile for summary in summaries for tile in summary.tiles]
+        if not tiles:
+            raise InputError(
+                f"{sheet}: there is nothing to draw; a sheet shows scans that were read, or records"
+            )
+        contact_sheet(tiles, sheet, title=", ".join(path.absolute().name for path in paths)[:100])
+    return summaries
+
+
+def _check(path: Path, *, series: str | None, quick: bool, draw: bool, workers: int | None) -> Summary:
+    if (path / CARD).is_file() or (path / NETWORK).is_file():
+        return runs.summarise(Run.open(path))
+    if (path / JOB).is_file() and not (path / MANIFEST).is_file():
+        raise InputError(
+            f"{path}: holds no finished run or record set; a stopped command goes on if run again"
+        )
+    if any(path.glob("*.tfrecord")) or (path / JOB).is_file():
+        return check_records(path, quick=quick, draw=draw)
+    if layout := guess_layout(path):
+        return check_cohort(layout, path, quick=quick, draw=draw, workers=workers)
+    return check_scan(path, series=series, draw=draw)

@@ -1,0 +1,31 @@
+"""Checks of a run."""
+
+from tfnodule.checks.records import describe_split
+from tfnodule.checks.summary import Summary
+from tfnodule.metrics.results import figure_text
+from tfnodule.runs.run import Run
+
+
+def summarise(run: Run) -> Summary:
+    """Opening the run has already checked its files."""
+    card, data = run.card, run.card.data
+    facts: dict[str, object] = {
+        "Stages": ", ".join(run.stages),
+        "Network": card.settings.get("scorer") or card.settings["network"],
+        "Score": card.score_name,
+        "Scans": f"{data.training_scans:,} for training, {data.validation_scans:,} for validation",
+        "Folds": describe_split(data.split),
+        "Epochs": f"{card.epochs} ({card.steps:,} steps); the weights are from epoch {card.best_epoch}",
+    }
+    notes = ["it learnt from phantoms, so its scores say nothing of patients"] * card.phantom
+    if metrics := card.metrics:
+        facts["Calibration"] = card.calibration.describe()
+        for title, name in (
+            ("AUC", "auc"),
+            ("log-loss", "log_loss"),
+            ("recall", "recall"),
+            ("specificity", "specificity"),
+        ):
+            facts[f"Validation {title}"] = figure_text(getattr(metrics, name), metrics.intervals.get(name))
+        notes.append("validation chose the epoch and the calibration; `tfnodule evaluate run` gives the test")
+    return Summary(path=run.path, kind=f"{card.task} run", facts=facts, notes=notes)

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+from tfnodule.commands.console import report_failures
+from tfnodule.commands.options import FLATTENED, Workers
+from tfnodule.records.settings import RecordSettings, Source, Tables
+from tfnodule.settings import LayoutName
+
+
+def convert(
+    layout: LayoutName,
+    source: Path,
+    /,
+    *,
+    out: Path | None = None,
+    finder: Path | None = None,
+    settings: Annotated[RecordSettings | None, FLATTENED] = None,
+    tables: Annotated[Tables | None, FLATTENED] = None,
+    mine: Path | None = None,
+    workers: Workers = None,
+) -> int:
+    """Turn a cohort of scans into sharded TFRecords.
+
+    Args:
+        layout: How the cohort is laid out.
+        source: The cohort's folder, or its table.
+        out: By default `tfrecords/COHORT-KIND`.
+        finder: The run that proposes candidates, with any stages that re-rank them.
+        mine: A candidate run whose wrong negatives are to be kept first.
+    """
+    from tfnodule.checks.records import summarise
+    from tfnodule.conversion import convert as conversion
+
+    cohort = Source(layout=layout, path=source, **dict(tables or {}))
+    records = conversion.convert(
+        cohort, settings or RecordSettings(), out, finder=finder, mine=mine, workers=workers
+    )
+    print(summarise(records).describe())
+    return report_failures({failure.id: failure.cause for failure in records.manifest.failures})

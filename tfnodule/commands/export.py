@@ -1,0 +1,20 @@
+from pathlib import Path
+
+from tfnodule.commands.options import RunFolder
+
+DEFAULT_FOLDER = Path("saved_models")
+
+
+def export(run: RunFolder, /, *, out: Path | None = None) -> None:
+    """Save a run as the next version of a SavedModel, with a signature for each stage.
+
+    Args:
+        out: TF Serving's base path for the model. By default `saved_models/RUN`.
+    """
+    from tfnodule.runs.run import Run
+
+    opened = Run.open(run)  # A mistyped path should not wait for TensorFlow.
+
+    from tfnodule.inference import export as exporting
+
+    print(exporting.export(opened, out or DEFAULT_FOLDER / run.resolve().name))

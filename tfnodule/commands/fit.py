@@ -1,0 +1,27 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from tfnodule.commands.options import Records, add_tasks
+from tfnodule.training.settings import FitSettings
+
+
+def _command(settings_type: type[FitSettings]) -> Callable:
+    def command(
+        records: Records,
+        /,
+        *,
+        out: Annotated[Path, Parameter(help="The run's folder.")],
+        settings: FitSettings | None = None,
+    ) -> None:
+        from tfnodule.checks.runs import summarise
+        from tfnodule.training import fit as training
+
+        print(summarise(training.fit(settings or settings_type(), records, out)).describe())
+
+    return command
+
+
+fit = add_tasks(App(help="Train one stage."), _command)

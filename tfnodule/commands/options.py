@@ -1,0 +1,31 @@
+"""Options that several commands take."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
+
+from tfnodule.training.settings import TASK_SETTINGS, FitSettings
+
+FLATTENED = Parameter(name="*")
+"""Gives each field of a settings class a flag of its own."""
+
+Json = Annotated[bool, Parameter(help="Print JSON.", negative="")]
+Workers = Annotated[
+    int | None,
+    Parameter(
+        help="Scans at once. By default one for each core, up to 8.", validator=validators.Number(gte=1)
+    ),
+]
+Records = Annotated[Path, Parameter(help="A record set's folder.")]
+RunFolder = Annotated[Path, Parameter(help="A run's folder.")]
+
+
+def add_tasks(app: App, command_for: Callable[[type[FitSettings]], Callable]) -> App:
+    """Adds a subcommand for each task, whose `settings` are that task's."""
+    for order, (task, settings_type) in enumerate(TASK_SETTINGS.items()):
+        command = command_for(settings_type)
+        command.__annotations__["settings"] = Annotated[settings_type | None, FLATTENED]
+        app.command(command, name=task, help=settings_type.__doc__, sort_key=order)
+    return app

@@ -1,0 +1,147 @@
+"""What a conversion will do, checked before any scan is read."""
+
+import math
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from humanize import naturalsize
+
+from tfnodule.cohorts.cohort import Case, counted
+from tfnodule.cohorts.read import read_cohort
+from tfnodule.cohorts.tables import read_points
+from tfnodule.errors import InputError
+from tfnodule.files import sha256_of_file, sha256_of_text
+from tfnodule.records.manifest import Manifest
+from tfnodule.records.schema import schema
+from tfnodule.records.settings import RecordSettings, Source
+from tfnodule.records.splits import Split
+from tfnodule.runs.run import Run
+
+LUNG_BOX_MM3 = 25e6
+"""A large adult's."""
+NODULES_PER_SCAN = 3
+PACKING_ROOM = 1.1
+"""A fold lies on the disk twice while it is packed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    name: str
+    cases: tuple[Case, ...]
+    manifest: Manifest
+    """With no scan in it yet."""
+    finder: Run | None
+    listed: dict[str, np.ndarray]
+    """Each scan's rows of the candidate file, as x, y, z and class."""
+
+    @classmethod
+    def make(cls, source: Source, settings: RecordSettings, *, finder: Run | None, mine: Run | None) -> Self:
+        _require_inputs(source, settings, finder, mine)
+        cohort = read_cohort(
+            source.layout,
+            source.path,
+            labels=source.labels,
+            annotations=source.annotations,
+            label_name=source.label_name,
+        )
+        cases, notes, listed = cohort.cases, list(cohort.notes), {}
+        if source.candidates:
+            listed = _read_candidates(source.candidates)
+            notes += counted(
+                "scans without a candidate, left out", {case.id for case in cases} - listed.keys()
+            )
+            notes += counted("ids of candidates without a scan", listed.keys() - {case.id for case in cases})
+            cases = tuple(case for case in cases if case.id in listed)
+            if not cases:
+                raise InputError(f"{source.candidates}: no seriesuid is the id of a scan in {source.path}")
+        elif settings.records != "patients":
+            notes += counted(
+                "scans without annotations, left out", [c.id for c in cases if c.nodules is None]
+            )
+            cases = tuple(case for case in cases if case.nodules is not None)
+            if not cases:
+                raise InputError(
+                    f"{source.path}: {settings.records} need annotated nodules; give --annotations"
+                )
+        cohort_id = sha256_of_text([(case.id, case.patient, case.fold) for case in cohort.cases])
+        # Keeping the finder's split keeps its training patients out of the later stages' test.
+        inherited = finder.card.data.split if finder and finder.card.data.cohort == cohort_id else None
+        manifest = Manifest(
+            settings=settings,
+            arrays=schema(settings),
+            source=source.absolute(),
+            cohort=cohort_id,
+            label_meaning=cohort.label_meaning,
+            finder=finder.card.id if finder else None,
+            mined_with=mine.card.id if mine else None,
+            split=Split.default({case.fold for case in cohort.cases}).changed(
+                validation=inherited.validation if inherited else None,
+                test=inherited.test if inherited else None,
+            ),
+            notes=tuple(notes),
+        )
+        return cls(name=cohort.name, cases=cases, manifest=manifest, finder=finder, listed=listed)
+
+    @property
+    def job(self) -> dict[str, object]:
+        """All that decides the records. The cohort's path does not."""
+        manifest, candidates = self.manifest, self.manifest.source.candidates
+        truth = [
+            (case.label, case.series, [(*n.centre_xyz, n.diameter_mm, n.ratings) for n in case.nodules or ()])
+            for case in self.cases
+        ]
+        return {
+            "settings": manifest.settings,
+            "cohort": manifest.cohort,
+            "label name": manifest.label_meaning,
+            "set of labels": sha256_of_text(truth),
+            "candidate list": candidates and sha256_of_file(candidates),
+            "finder": manifest.finder,
+            "run to mine with": manifest.mined_with,
+        }
+
+    def check_disk(self, out: Path, file_sizes: Iterable[int]) -> str:
+        """Refuses a job that will not fit, given the sizes of the scans to come. Returns the estimate."""
+        settings = self.manifest.settings
+        if settings.records == "volumes":
+            needed = sum(min(LUNG_BOX_MM3, size) for size in file_sizes) / settings.spacing_mm**3
+        else:
+            cubes = (
+                settings.max_candidates
+                if settings.records == "patients"
+                else settings.negatives + NODULES_PER_SCAN
+            )
+            if self.listed:
+                cubes = min(cubes, max(map(len, self.listed.values())))
+            needed = len(list(file_sizes)) * cubes * math.prod(settings.cube_shape)
+        free = shutil.disk_usage(out).free
+        if needed * PACKING_ROOM > free:
+            raise InputError(
+                f"{out}: the records need up to {naturalsize(needed * PACKING_ROOM)} of disk space, and {naturalsize(free)} is free"
+            )
+        return f"up to {naturalsize(needed)}, with {naturalsize(free)} free"
+
+
+def _require_inputs(source: Source, settings: RecordSettings, finder: Run | None, mine: Run | None) -> None:
+    kind = settings.records
+    if kind != "candidates" and (source.candidates or mine):
+        raise InputError(f"--candidates and --mine are for `--records candidates`, not {kind}")
+    if kind == "volumes" and finder:
+        raise InputError("volumes are what a finder learns from, so they take no --finder")
+    if kind != "volumes" and not finder and not source.candidates:
+        other = ", or --candidates with a list" if kind == "candidates" else ""
+        raise InputError(f"{kind} need --finder RUN{other}; train a finder on `--records volumes` first")
+    if mine and "candidate" not in mine.stages:
+        raise InputError(f"{mine.path}: has no candidate classifier whose mistakes could be mined")
+
+
+def _read_candidates(table: Path) -> dict[str, np.ndarray]:
+    points = read_points(table, "class")
+    for index in np.flatnonzero(~np.isin(points.values, (0, 1))):
+        raise InputError(f"{points.where(int(index))}: class is {points.values[index]:g}, and must be 0 or 1")
+    rows = np.column_stack([points.centres_xyz, points.values])
+    return {scan_id: rows[indices] for scan_id, indices in points.by_scan().items()}

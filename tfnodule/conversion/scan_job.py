@@ -1,0 +1,144 @@
+"""One scan to its part files. This is all that a worker does."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfnodule.cohorts.cohort import Case
+from tfnodule.conversion.candidates import Example, hits, negative_examples, nodule_examples
+from tfnodule.conversion.parts import Parts
+from tfnodule.conversion.volumes import volume_record
+from tfnodule.errors import InputError
+from tfnodule.files import sha256_of_text
+from tfnodule.inference.pipeline import Pipeline, Survey, load, proposals
+from tfnodule.records.manifest import ScanEntry
+from tfnodule.records.schema import Group, schema
+from tfnodule.records.settings import RecordSettings
+from tfnodule.runs.seen import scan_hashes
+from tfnodule.scans.lungs import find_lungs
+from tfnodule.scans.phantom import is_phantom
+from tfnodule.scans.read import read_scan
+from tfnodule.scans.scan import Scan
+
+Records = Iterable[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanJob:
+    case: Case
+    stamp: str
+    settings: RecordSettings
+    parts: Parts
+    finder: Path | None
+    mine: Path | None
+    listed: np.ndarray | None
+    """(n, 4): this scan's rows of a candidate file, as x, y, z and class."""
+
+
+@dataclass(frozen=True)
+class _Made:
+    records: dict[Group, Records]
+    counts: dict[Group, int]
+    notes: tuple[str, ...]
+    centres_xyz: np.ndarray | None = None
+    """All the candidates, before any sampling."""
+
+
+def convert_scan(job: ScanJob) -> None:
+    from tfnodule.records.examples import write_records  # The main process never needs TensorFlow.
+
+    case = job.case
+    scan = read_scan(case.path, series=case.series)
+    case.check_nodules(scan.grid)
+    rng = np.random.default_rng([job.settings.seed, int(sha256_of_text(case.id), 16)])
+    made = {"patients": _patient, "candidates": _candidates, "volumes": _volume}[job.settings.records](
+        job, scan, rng
+    )
+    scan_id = np.frombuffer(case.id.encode(errors="surrogateescape"), np.uint8)
+    for group, records in made.records.items():
+        named = (record | {"id": scan_id} for record in records)
+        write_records(job.parts.records(case.id, group), named, schema(job.settings))
+    found = None
+    if made.centres_xyz is not None and case.nodules is not None:
+        found = int(hits(made.centres_xyz, case.nodules).any(axis=0).sum())
+    entry = ScanEntry(
+        id=case.id,
+        patient=case.patient,
+        fold=case.fold,
+        label=case.label,
+        series_uid=scan.series_uid,
+        hashes=scan_hashes(scan, case.patient),
+        stamp=job.stamp,
+        phantom=is_phantom(scan.series_uid),
+        records=made.counts,
+        candidates=0 if made.centres_xyz is None else len(made.centres_xyz),
+        nodules=None if case.nodules is None else len(case.nodules),
+        nodules_found=found,
+        notes=made.notes,
+    )
+    entry.write(job.parts.entry(case.id))
+
+
+_pipeline = cache(load)
+
+
+def _volume(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
+    lungs, nodules = find_lungs(scan), job.case.nodules or ()
+    outside = sum(not lungs.contains(nodule.centre_xyz) for nodule in nodules)
+    notes = [f"annotated nodules outside the lung mask: {outside}"] if outside else []
+    record = volume_record(scan, lungs, nodules, job.settings, rng)
+    return _Made({"all": [record]}, {"all": 1}, (*scan.notes, *lungs.notes, *notes))
+
+
+def _patient(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
+    assert job.finder is not None
+    pipeline = _pipeline(job.finder)
+    survey = pipeline.survey(scan)
+    centres_xyz = np.reshape([each.centre_xyz for each in pipeline.candidates(survey, job.settings)], (-1, 3))
+    cubes = survey.cubes(centres_xyz.tolist(), job.settings)
+    record = {"cubes": cubes, "centres_xyz": centres_xyz, "label": job.case.label}
+    return _Made({"all": [record]}, {"all": 1}, survey.notes, centres_xyz)
+
+
+def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
+    survey, nodules = (
+        _pipeline(job.finder).survey(scan) if job.finder else Survey(scan),
+        job.case.nodules or (),
+    )
+    if job.listed is None:
+        centres_xyz = np.reshape(
+            [each.centre_xyz for each in proposals(survey.probability, ranking=job.settings.ranking)], (-1, 3)
+        )
+        is_nodule = hits(centres_xyz, nodules).any(axis=1)
+    else:
+        centres_xyz, is_nodule = job.listed[:, :3], job.listed[:, 3] == 1
+        if not scan.grid.contains(centres_xyz).any():
+            raise InputError(
+                f"{job.case.path}: its listed candidates lie outside it; they must be world millimetres"
+            )
+    others_xyz = centres_xyz[~is_nodule]
+    wrongness = _wrongness(_pipeline(job.mine), survey, others_xyz) if job.mine else None
+    groups: dict[Group, list[Example]] = {}
+    for example in (
+        *nodule_examples(centres_xyz, is_nodule, nodules),
+        *negative_examples(others_xyz, job.settings.negatives, rng, wrongness=wrongness),
+    ):
+        groups.setdefault(example.group, []).append(example)
+
+    def records(examples: list[Example]) -> Iterator[dict[str, Any]]:
+        for example in examples:
+            yield {"cube": survey.cubes([example.centre_xyz], job.settings)[0], **example.arrays()}
+
+    counts = {group: len(examples) for group, examples in groups.items()}
+    return _Made(
+        {group: records(examples) for group, examples in groups.items()}, counts, survey.notes, centres_xyz
+    )
+
+
+def _wrongness(pipeline: Pipeline, survey: Survey, negatives_xyz: np.ndarray) -> np.ndarray:
+    scores = pipeline.scores("candidate", pipeline.survey(survey.scan), negatives_xyz.tolist())
+    return scores - pipeline.stages["candidate"].card.threshold

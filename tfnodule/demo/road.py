@@ -1,0 +1,143 @@
+"""The demo: the same functions that the commands call, in the order in which a user would."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from joblib import cpu_count
+
+from tfnodule.cohorts.phantoms import write_kdsb, write_luna16
+from tfnodule.conversion.convert import convert
+from tfnodule.demo.settings import DemoSettings
+from tfnodule.errors import InputError
+from tfnodule.evaluation.runs import evaluate_run
+from tfnodule.inference.batch import predict_batch
+from tfnodule.inference.export import export
+from tfnodule.jobs import claim
+from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.metrics.results import figure_text
+from tfnodule.records.record_set import RecordSet
+from tfnodule.records.settings import RecordSettings, Source
+from tfnodule.runs.run import Run
+from tfnodule.settings import Settings
+from tfnodule.training.fit import fit
+from tfnodule.training.settings import FinderSettings, MalignancySettings, PatientSettings
+
+ANNOTATED_SHARE = 0.15
+"""The size of the cohort with annotated nodules, against that of the cohort with labels only."""
+CANDIDATES = 4
+PREDICTED_SCANS = 3
+logger = logging.getLogger(__name__)
+
+
+class DemoSummary(Settings):
+    settings: DemoSettings
+    data: str = "generated phantoms: these figures say nothing of patients"
+    test_patients: int
+    auc: float | None
+    auc_interval: tuple[float, float] | None
+    log_loss: float
+    base_rate_log_loss: float
+    seconds: float
+
+    def describe(self) -> str:
+        return (
+            f"On {self.test_patients} unseen phantoms: AUC {figure_text(self.auc, self.auc_interval)}, "
+            f"log-loss {self.log_loss:.3f} (base rate {self.base_rate_log_loss:.3f}), after {self.seconds:.0f} s.\n"
+            "These are phantoms, so the figures say nothing of patients."
+        )
+
+
+def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
+    """Every step resumes, so the demo does too."""
+    started = time.monotonic()
+    with claim(out, {"settings": settings}, work=["phantoms/[!.]*", "run", "records", "summary.json"]):
+        annotated, labelled = _cohorts(settings, out / "phantoms")
+        METHODS[settings.method](settings, annotated, labelled, out)
+
+        logger.info("Evaluating, exporting and predicting.")
+        metrics = evaluate_run(out / "run", out / "records", out / "run" / "evaluation").metrics
+        assert isinstance(metrics, ClassificationMetrics)
+        run, records = Run.open(out / "run"), RecordSet.open(out / "records")
+        if not (out / "saved_model" / "1").exists():
+            export(run, out / "saved_model")
+        unseen = records.scans(run.card.data.split.test)[:PREDICTED_SCANS]
+        scans = [labelled.path / "stage1" / scan.id for scan in unseen]
+        batch = predict_batch(scans, out / "predictions", model=run.path, workers=1)
+        for cause in batch.failures.values():
+            raise InputError(cause)
+        summary = DemoSummary(
+            settings=settings,
+            test_patients=metrics.count,
+            auc=metrics.auc,
+            auc_interval=metrics.intervals.get("auc"),
+            log_loss=metrics.log_loss,
+            base_rate_log_loss=metrics.base_rate_log_loss,
+            seconds=time.monotonic() - started,
+        )
+        summary.write(out / "summary.json")
+    logger.info("The run, its records, the SavedModel and some reports are in %s.", out)
+    return summary
+
+
+def _cohorts(settings: DemoSettings, folder: Path) -> tuple[Source, Source]:
+    """As in real life, some patients have annotated nodules, and others, many more, only a label."""
+    annotated, labelled = (
+        Source(layout="luna16", path=folder / "luna16"),
+        Source(layout="kdsb", path=folder / "kdsb"),
+    )
+    cohorts = (
+        (annotated, write_luna16, max(10, round(ANNOTATED_SHARE * settings.patients))),
+        (labelled, write_kdsb, settings.patients),
+    )
+    for number, (source, write, count) in enumerate(cohorts):
+        if not source.path.exists():
+            seed = 2 * settings.seed + number
+            write(
+                source.path,
+                count=count,
+                seed=seed,
+                workers=cpu_count(),
+                shuffle_labels=settings.shuffle_labels,
+            )
+    return annotated, labelled
+
+
+def _schedule(settings: DemoSettings, epochs: int) -> dict[str, Any]:
+    return {"seed": settings.seed, "epochs": settings.epochs or epochs}
+
+
+def _finder(settings: DemoSettings, annotated: Source, out: Path) -> Path:
+    volumes = convert(annotated, RecordSettings(records="volumes"), out / "volumes")
+    return fit(FinderSettings(crop_size=32, **_schedule(settings, 6)), volumes.path, out / "finder").path
+
+
+def _multi_candidate(settings: DemoSettings, annotated: Source, labelled: Source, out: Path) -> None:
+    finder = _finder(settings, annotated, out)
+    records = convert(labelled, RecordSettings(max_candidates=CANDIDATES), out / "records", finder=finder)
+    fit(PatientSettings(**_schedule(settings, 12)), records.path, out / "run")
+
+
+def _luna_net(settings: DemoSettings, annotated: Source, labelled: Source, out: Path) -> None:
+    """luna-net learns from single candidates, and then scores a patient by the best of theirs."""
+    finder = _finder(settings, annotated, out)
+    cubes: dict[str, Any] = {"cube_size": 32, "spacing_mm": 1, "window_hu": (-1000, 1000)}
+    candidates = convert(
+        annotated, RecordSettings(records="candidates", **cubes), out / "candidates", finder=finder
+    )
+    single = MalignancySettings(
+        scorer="luna-net", against="all", steps_per_epoch=40, batch_size=16, **_schedule(settings, 6)
+    )
+    start = fit(single, candidates.path, out / "luna-net")
+    records = convert(
+        labelled, RecordSettings(max_candidates=CANDIDATES, **cubes), out / "records", finder=finder
+    )
+    fit(PatientSettings(start_from=start.path, **_schedule(settings, 6)), records.path, out / "run")
+
+
+METHODS: dict[str, Callable[[DemoSettings, Source, Source, Path], None]] = {
+    "multi-candidate": _multi_candidate,
+    "luna-net": _luna_net,
+}

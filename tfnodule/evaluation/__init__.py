@@ -1,0 +1,1 @@
+"""Judging runs and submissions on patients that no stage has seen."""

@@ -1,0 +1,118 @@
+"""A run on held-out records: a classifier's scores, or a finder's FROC."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from tfnodule.cohorts.tables import Points, write_table
+from tfnodule.errors import InputError
+from tfnodule.evaluation.verdict import Verdict, require_unseen
+from tfnodule.files import write_text
+from tfnodule.inference.pipeline import Pipeline, proposals
+from tfnodule.jobs import exclusive
+from tfnodule.metrics import plots
+from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.metrics.froc import FrocMetrics, froc_metrics
+from tfnodule.metrics.sheets import contact_sheet, cube_tile
+from tfnodule.progress import progress_bar
+from tfnodule.records import streams
+from tfnodule.records.feeds import Feed
+from tfnodule.records.record_set import RecordSet
+from tfnodule.runs.run import Run
+from tfnodule.runs.signatures import signature
+from tfnodule.scans.grid import Grid
+from tfnodule.training.scoring import Scores, examples, score_records
+from tfnodule.training.settings import TASK_SETTINGS
+from tfnodule.training.tasks import task_for
+
+WORST_ERRORS = 16
+
+
+def evaluate_run(run_path: Path, records_path: Path, out: Path) -> Verdict:
+    """On its own cohort a run is judged on its test folds, and on another on every fold."""
+    run, records = Run.open(run_path), RecordSet.open(records_path)
+    card, manifest = run.card, records.manifest
+    feed = task_for(TASK_SETTINGS[card.task](**card.settings), records).feed
+    run.require_fit(records, "window_hu", "spacing_mm", *["cube_size"] * (card.task != "finder"))
+    if card.data.finder and card.data.finder != manifest.finder:
+        raise InputError(f"{records.path}: was made with another finder than the one in {run.path}")
+    folds = card.data.split.test if manifest.cohort == card.data.cohort else manifest.split.all
+    if not feed.count(folds):
+        raise InputError(f"{records.path}: has no records in the test folds of {run.path}")
+    scans = records.scans(folds)
+    # A patient is seen if any of their scans is, in whichever fold and under whatever name.
+    seen = {scan.patient for scan in manifest.scans if run.has_seen(scan.hashes)}
+    unseen = {scan.id for scan in scans if scan.patient not in seen}
+    require_unseen(records.path, unseen=len(unseen), seen=len(scans))
+    subject = "held-out phantoms" if manifest.phantom else "held-out patients"
+    notes = ["these are phantoms, so the figures say nothing of patients"] * manifest.phantom
+    if card.task == "patient" and card.label_meaning != manifest.label_meaning:
+        notes.append(
+            f"the run learnt {card.label_meaning!r}, and these labels say {manifest.label_meaning!r}"
+        )
+    with exclusive(out):
+        judge = _judge_finder if card.task == "finder" else _judge_classifier
+        metrics = judge(run, feed, folds, unseen, out, subject)
+        verdict = Verdict(metrics=metrics, seen_in_training=len(scans) - len(unseen), notes=tuple(notes))
+        write_text(out / "metrics.json", verdict.text(json=True) + "\n")
+    return verdict
+
+
+def _judge_classifier(
+    run: Run, feed: Feed, folds: Collection[int], unseen: set[str], out: Path, subject: str
+) -> ClassificationMetrics:
+    score = signature(run.load_network())
+    every = score_records(score, feed, folds)
+    kept = np.isin(every.scan_ids, list(unseen))
+    if not kept.any():
+        raise InputError(f"{feed.records.path}: has no records of the held-out patients")
+    scored = every.where(kept)
+    rows = zip(
+        scored.scan_ids,
+        scored.patients,
+        scored.scores,
+        scored.labels.astype(int),
+        scored.weights,
+        strict=True,
+    )
+    write_table(out / "scores.csv", ["id", "patient", run.card.score_name, "truth", "weight"], rows)
+    plots.plot_scores(scored.labels, scored.scores, out, weights=scored.weights, subject=subject)
+
+    tiles, worst = {}, _worst(every, kept)
+    for index, record in enumerate(examples(feed, folds)):
+        if index in worst and len(cubes := record["cubes"]):
+            caption = (
+                f"truth {every.labels[index]:.0f}, score {every.scores[index]:.3f}: {every.scan_ids[index]}"
+            )
+            tiles[index] = cube_tile(cubes[np.argmax(score(cubes[None])["candidate_scores"])], caption)
+    ranked = [tiles[index] for index in worst if index in tiles]
+    contact_sheet(
+        ranked, out / "worst-errors.png", title=f"Lowest positives and highest negatives: {subject}"
+    )
+    return scored.metrics(run.card.threshold)
+
+
+def _worst(scored: Scores, kept: np.ndarray) -> list[int]:
+    """Half from each class, since the rare one would otherwise take every place."""
+    order = np.argsort(-np.abs(scored.labels - scored.scores), kind="stable")
+    by_class = (order[(kept & (scored.labels == label))[order]] for label in (1, 0))
+    return [int(index) for indices in by_class for index in indices[: WORST_ERRORS // 2]]
+
+
+def _judge_finder(
+    run: Run, feed: Feed, folds: Collection[int], unseen: set[str], out: Path, subject: str
+) -> FrocMetrics:
+    pipeline, records, found, nodules = Pipeline(run), feed.records, {}, {}
+    volumes = streams.in_order(records, records.shards(folds)).as_numpy_iterator()
+    with streams.naming_damage(records):
+        for record in progress_bar(volumes, "Searching", total=records.count(folds), unit="scan"):
+            if (scan_id := streams.scan_id(record)) in unseen:
+                spacing = (records.manifest.settings.spacing_mm,) * 3
+                grid = Grid(shape=record["ct"].shape, spacing=spacing, origin_xyz=record["origin_xyz"])
+                findings = proposals(pipeline.probability_map(record["ct"], grid))
+                found[scan_id] = [(*each.centre_xyz, each.probability) for each in findings]
+                nodules[scan_id] = record["nodules"]
+    metrics = froc_metrics(*(Points.of(records.path, rows) for rows in (found, nodules, {})), sorted(unseen))
+    plots.plot_froc(metrics, out / "froc.png", title=f"FROC: {subject}")
+    return metrics

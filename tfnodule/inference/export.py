@@ -1,0 +1,63 @@
+"""A run as one numbered SavedModel, with a signature for each stage."""
+
+import json
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfnodule.files import atomic, write_text
+from tfnodule.jobs import exclusive
+from tfnodule.records.examples import disk_errors, padded, parse
+from tfnodule.records.schema import schema
+from tfnodule.records.settings import RecordSettings
+from tfnodule.runs.run import Run
+from tfnodule.runs.signatures import Outputs, Signature, signature
+
+DESCRIPTION = "assets.extra/tfnodule.json"
+
+
+def export(run: Run, base_path: Path) -> Path:
+    """Saves the next version under `base_path`. A server never sees it before it is whole."""
+    networks = {task: stage.load_network() for task, stage in run.stages.items()}
+    signatures: dict[str, Signature] = {task: signature(network) for task, network in networks.items()}
+    signatures["serving_default"] = signatures[run.card.task]
+    if run.card.task != "finder":
+        signatures["records"] = _on_records(signatures[run.card.task], run.card.data.settings)
+
+    module = tf.Module()
+    module.weights = [variable.value for network in networks.values() for variable in network.variables]
+    with exclusive(base_path):
+        version = 1 + max(
+            (int(path.name) for path in base_path.iterdir() if path.name.isdecimal()), default=0
+        )
+        with disk_errors(base_path), atomic(base_path / str(version)) as draft:
+            tf.saved_model.save(module, str(draft), signatures)
+            write_text(draft / DESCRIPTION, json.dumps(_description(run), indent=2))
+    return base_path / str(version)
+
+
+def _on_records(score: Signature, settings: RecordSettings) -> Signature:
+    name, count = ("cubes", settings.max_candidates) if settings.records == "patients" else ("cube", 1)
+    arrays, shape = {name: schema(settings)[name]}, (count, *settings.cube_shape)
+
+    def cubes_of(record: tf.Tensor) -> tf.Tensor:
+        return padded(tf.reshape(parse(record, arrays)[name], (-1, *shape[1:])), shape[0])
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "records")], autograph=False)
+    def on_records(records: tf.Tensor) -> Outputs:
+        return score(tf.map_fn(cubes_of, records, fn_output_signature=tf.TensorSpec(shape, tf.uint8)))
+
+    return on_records
+
+
+def _description(run: Run) -> dict[str, object]:
+    """What a client needs to prepare inputs and read outputs. A card's hashes of patients stay out of it."""
+    inputs = {"spacing_mm", "window_hu", "cube_size", "max_candidates"}
+    return {
+        task: {
+            "id": stage.card.id,
+            "score": stage.card.score_name,
+            **stage.card.data.settings.model_dump(include=inputs),
+        }
+        for task, stage in run.stages.items()
+    }

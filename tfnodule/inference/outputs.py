@@ -1,0 +1,67 @@
+"""The files that `predict` writes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tfnodule.cohorts.tables import FINDINGS, PATIENTS, SEEN, write_table
+from tfnodule.files import sha256_of_text
+from tfnodule.inference.results import Finding, Prediction
+from tfnodule.settings import Settings
+
+REPORTS, RESULTS = "reports", "results"
+FAILURES = "failures.csv"
+TABLES = (FINDINGS, PATIENTS)
+_SAFE_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
+
+
+class SavedResult(Settings):
+    id: str
+    path: str
+    series: str | None
+    stamp: str
+    prediction: Prediction
+
+
+def file_name(scan_id: str, suffix: str) -> str:
+    """The id where that is a plain file name; otherwise its plain parts and a hash that keeps it unique."""
+    if _SAFE_NAME.fullmatch(scan_id):
+        return scan_id + suffix
+    return "-".join([*re.findall(r"\w+", scan_id[:60], re.ASCII), sha256_of_text(scan_id)[:8]]) + suffix
+
+
+def write_tables(out: Path, results: Sequence[SavedResult], failures: Mapping[str, str]) -> None:
+    for name in (*TABLES, FAILURES):
+        (out / name).unlink(missing_ok=True)
+    if failures:
+        write_table(out / FAILURES, ["id", "cause"], failures.items())
+    if not results:
+        return
+    score_name = results[0].prediction.score_name
+    patients = (
+        [
+            result.id,
+            result.prediction.score,
+            result.prediction.series_uid,
+            int(result.prediction.seen_in_training),
+        ]
+        for result in results
+    )
+    write_table(out / PATIENTS, ["id", score_name, "seriesuid", SEEN], patients)
+    header = ["seriesuid", "coordX", "coordY", "coordZ", "probability", "diameter_mm"]
+    header += ["malignancy", f"{score_name}_score", "id", SEEN]
+    rows = (_row(result, finding) for result in results for finding in result.prediction.findings)
+    write_table(out / FINDINGS, header, rows)
+
+
+def _row(result: SavedResult, finding: Finding) -> list[object]:
+    return [
+        result.prediction.series_uid,
+        *(round(position, 3) for position in finding.centre_xyz),
+        finding.probability,
+        finding.diameter_mm and round(finding.diameter_mm, 1),
+        finding.malignancy,
+        finding.score,
+        result.id,
+        int(result.prediction.seen_in_training),
+    ]

@@ -1,0 +1,155 @@
+"""From a scan to candidates, cubes and scores. `convert` and `predict` both take this road."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfnodule.candidates.clustering import find_candidates
+from tfnodule.candidates.cropping import ProbabilityMap, cut_cubes, lung_volume
+from tfnodule.errors import InputError
+from tfnodule.inference.networks import LocalNetworks
+from tfnodule.inference.planes import mean_of_planes
+from tfnodule.inference.results import Finding, Prediction
+from tfnodule.records.settings import RecordSettings
+from tfnodule.runs.run import Run
+from tfnodule.runs.seen import scan_hashes
+from tfnodule.scans.grid import Grid
+from tfnodule.scans.lungs import find_lungs
+from tfnodule.scans.read import read_scan
+from tfnodule.scans.scan import Scan
+from tfnodule.settings import RankingName, TaskName
+
+SHORTLIST = 100
+"""The finder's proposals that a later stage may re-rank."""
+CUBES_PER_CALL = 32
+
+Centres = Sequence[Sequence[float]]
+"""World millimetres, (x, y, z)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A scan with the finder's map of it, if there is a finder."""
+
+    scan: Scan
+    probability: ProbabilityMap | None = None
+    lung_notes: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.scan.notes, *self.lung_notes)
+
+    def cubes(self, centres_xyz: Centres, settings: RecordSettings) -> np.ndarray:
+        return cut_cubes(
+            self.scan,
+            self.probability,
+            centres_xyz,
+            size=settings.cube_size,
+            spacing_mm=settings.spacing_mm,
+            window_hu=settings.window_hu,
+        )
+
+
+def proposals(
+    probability: ProbabilityMap | None, count: int = SHORTLIST, ranking: RankingName = "peak"
+) -> list[Finding]:
+    assert probability is not None, "only a finder proposes"
+    found = find_candidates(probability.values, probability.grid, count=count, ranking=ranking)
+    return [Finding(**vars(candidate)) for candidate in found]
+
+
+class Pipeline:
+    """A run's stages, loaded once and applied to any number of scans."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.stages, self.networks = run, run.stages, LocalNetworks(run)
+
+    def predict(self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None) -> Prediction:
+        """Findings and a patient score. With `candidates_xyz`, every one of those is scored, and no other."""
+        require_stages(self.run, listed_candidates=candidates_xyz is not None)
+        survey = self.survey(scan if isinstance(scan, Scan) else read_scan(scan))
+        settings = self.run.card.data.settings
+        if candidates_xyz is None:
+            findings = self.candidates(survey, settings)
+        else:
+            findings = self.ranked(
+                survey, [Finding(centre_xyz=tuple(at), probability=1) for at in candidates_xyz]
+            )
+        score = max((finding.priority for finding in findings), default=0.0)
+        if "patient" in self.stages:
+            best = findings[: settings.max_candidates]
+            outputs = self.networks(
+                "patient", survey.cubes([each.centre_xyz for each in best], settings)[None]
+            )
+            findings[: len(best)] = _with("score", best, outputs["candidate_scores"][0])
+            score = outputs["score"].item()
+        return Prediction(
+            series_uid=survey.scan.series_uid,
+            score=score,
+            score_name=self.run.score_name,
+            phantom=any(stage.card.phantom for stage in self.stages.values()),
+            seen_in_training=self.run.has_seen(scan_hashes(survey.scan)),
+            findings=tuple(findings),
+            notes=survey.notes,
+        )
+
+    def survey(self, scan: Scan) -> Survey:
+        if "finder" not in self.stages:
+            return Survey(scan)
+        settings, lungs = self.stages["finder"].card.data.settings, find_lungs(scan)
+        volume, grid = lung_volume(scan, lungs, spacing_mm=settings.spacing_mm, window_hu=settings.window_hu)
+        probability = self.probability_map(volume, grid)
+        probability.values[~lungs.on_grid(grid)] = 0
+        return Survey(scan, probability, lungs.notes)
+
+    def probability_map(self, volume: np.ndarray, grid: Grid) -> ProbabilityMap:
+        values = mean_of_planes(lambda slices: self.networks("finder", slices)["probability"], volume)
+        return ProbabilityMap(values, grid)
+
+    def candidates(self, survey: Survey, settings: RecordSettings) -> list[Finding]:
+        """A patient's best candidates, after any stage that re-ranks the finder's."""
+        if self.stages.keys().isdisjoint(["candidate", "malignancy"]):
+            return proposals(survey.probability, settings.max_candidates, settings.ranking)
+        return self.ranked(survey, proposals(survey.probability, ranking=settings.ranking))[
+            : settings.max_candidates
+        ]
+
+    def ranked(self, survey: Survey, findings: list[Finding]) -> list[Finding]:
+        centres_xyz = [finding.centre_xyz for finding in findings]
+        if "candidate" in self.stages:
+            findings = _with("probability", findings, self.scores("candidate", survey, centres_xyz))
+        if "malignancy" in self.stages:
+            findings = _with("malignancy", findings, self.scores("malignancy", survey, centres_xyz))
+        return sorted(findings, key=lambda finding: -finding.priority)
+
+    def scores(self, task: TaskName, survey: Survey, centres_xyz: Centres) -> np.ndarray:
+        """One stage's score at each place, cut a few cubes at a time, since a list may be thousands long."""
+        scores, settings = np.empty(len(centres_xyz), np.float32), self.stages[task].card.data.settings
+        for first in range(0, len(centres_xyz), CUBES_PER_CALL):
+            part = slice(first, first + CUBES_PER_CALL)
+            scores[part] = self.networks(task, survey.cubes(centres_xyz[part], settings)[None])[
+                "candidate_scores"
+            ][0]
+        return scores
+
+
+def _with(name: str, findings: list[Finding], values: np.ndarray) -> list[Finding]:
+    return [
+        each.model_copy(update={name: value}) for each, value in zip(findings, values.tolist(), strict=True)
+    ]
+
+
+def require_stages(run: Run, *, listed_candidates: bool) -> None:
+    if listed_candidates and "candidate" not in run.stages:
+        raise InputError(f"{run.path}: has no candidate classifier to score a list with; see `fit candidate`")
+    if not listed_candidates and "finder" not in run.stages:
+        raise InputError(
+            f"{run.path}: learnt from a list of candidates, so it needs --finder or --candidates"
+        )
+
+
+def load(run: str | os.PathLike, *, finder: str | os.PathLike | None = None) -> Pipeline:
+    """A run, ready to `predict`. `finder` is for one that learnt from a list of candidates."""
+    return Pipeline(Run.open(run).after(Run.open(finder)) if finder else Run.open(run))

@@ -1,0 +1,16 @@
+"""Networks, layers, losses and augmentation, in plain Keras 3 on any backend."""
+
+from tfnodule.models.augmentation import CubeAugmentation
+from tfnodule.models.classifiers import candidate_classifier, candidate_scores, patient_classifier
+from tfnodule.models.scorers import cube_scorer
+from tfnodule.models.unet import finder_loss, unet
+
+__all__ = [
+    "CubeAugmentation",
+    "candidate_classifier",
+    "candidate_scores",
+    "cube_scorer",
+    "finder_loss",
+    "patient_classifier",
+    "unet",
+]

@@ -1,0 +1,143 @@
+"""Classifiers: a scorer on one cube, or shared by all of a patient's candidates and then reduced."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfnodule.models.layers import Shape, Tensor, on_tensorflow_cpu
+from tfnodule.models.reductions import PADDING_LOGIT, Reduction
+from tfnodule.models.scorers import cube_scorer
+from tfnodule.settings import ReductionName, ScorerName
+
+
+@keras.saving.register_keras_serializable(package="tfnodule")
+class ScoreCandidates(keras.Layer):
+    """Cubes (batch, candidates, ...) to logits (batch, candidates). An all-zero cube is padding.
+
+    Under a max only each patient's best cube gets a gradient. With `winner_only`, training scores all cubes
+    without one and returns the best, scored again, as (batch, 1). That is exact as long as the scorer has no
+    dropout and takes no batch statistics.
+    """
+
+    def __init__(self, scorer: keras.Model, *, winner_only: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scorer, self.winner_only = scorer, winner_only
+
+    def call(self, cubes: Tensor, training: bool = False) -> Tensor:
+        batch, candidates = ops.shape(cubes)[:2]
+        cubes = ops.reshape(cubes, (-1, *self.scorer.input_shape[1:]))
+        shortcut = training and self.winner_only
+        logits = ops.reshape(self._score_real(cubes, training and not shortcut), (batch, candidates))
+        if not shortcut:
+            return logits
+        logits = ops.stop_gradient(logits)
+        winners = ops.take(cubes, ops.arange(batch) * candidates + ops.argmax(logits, axis=1), axis=0)
+        any_real = ops.max(logits, axis=1, keepdims=True) != PADDING_LOGIT
+        return ops.where(any_real, self._score(winners, training), PADDING_LOGIT)
+
+    def _score_real(self, cubes: Tensor, training: bool) -> Tensor:
+        real = ops.max(cubes, axis=(1, 2, 3, 4)) > 0
+        if on_tensorflow_cpu():  # Elsewhere a compiler wants fixed shapes, so padding is scored too.
+            scored = self._score(ops.take(cubes, ops.nonzero(real)[0], axis=0), training)
+            position = ops.cumsum(ops.cast(real, "int32"))
+            logits = ops.take(ops.pad(scored, [(1, 0), (0, 0)]), position, axis=0)
+        else:
+            logits = self._score(cubes, training)
+        return ops.where(real, logits[:, 0], PADDING_LOGIT)
+
+    def _score(self, cubes: Tensor, training: bool) -> Tensor:
+        count = ops.shape(cubes)[0]
+        if on_tensorflow_cpu():  # oneDNN gives wrong shapes for an empty batch.
+            cubes = ops.pad(cubes, [(0, ops.maximum(1 - count, 0)), *[(0, 0)] * 4])
+            cubes = ops.reshape(cubes, (-1, *self.scorer.input_shape[1:]))
+        return ops.cast(self.scorer(cubes, training=training), "float32")[:count]
+
+    def compute_output_spec(self, cubes: Tensor, training: bool = False) -> keras.KerasTensor:
+        return keras.KerasTensor((cubes.shape[0], None), dtype="float32")
+
+    def build(self, input_shape: Shape) -> None:
+        """The scorer comes built."""
+
+    def get_config(self) -> dict[str, Any]:
+        scorer = keras.saving.serialize_keras_object(self.scorer)
+        return super().get_config() | {"scorer": scorer, "winner_only": self.winner_only}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "ScoreCandidates":
+        return cls(**config | {"scorer": keras.saving.deserialize_keras_object(config["scorer"])})
+
+
+def calibrated_probability(logit: Tensor) -> Tensor:
+    """A sigmoid with a fixed slope and intercept, which are 1 and 0 until a run is calibrated."""
+    return keras.layers.Dense(
+        1, "sigmoid", kernel_initializer="ones", trainable=False, dtype="float32", name="calibration"
+    )(logit)
+
+
+def _scorer(scorer: ScorerName | keras.Model, size: int, ct_only: bool) -> keras.Model:
+    return cube_scorer(scorer, size=size, ct_only=ct_only) if isinstance(scorer, str) else scorer
+
+
+def candidate_classifier(
+    scorer: ScorerName | keras.Model = "compact", *, size: int = 64, ct_only: bool = False
+) -> keras.Model:
+    """uint8 cubes (batch, size, size, size, 2) to a probability (batch, 1)."""
+    network = _scorer(scorer, size, ct_only)
+    cubes = keras.Input(network.input_shape[1:], dtype="uint8", name="cubes")
+    return keras.Model(cubes, calibrated_probability(network(cubes)), name="candidate_classifier")
+
+
+def patient_classifier(
+    scorer: ScorerName | keras.Model = "compact",
+    reduction: ReductionName = "max",
+    *,
+    size: int = 64,
+    ct_only: bool = False,
+) -> keras.Model:
+    """uint8 cubes (batch, candidates, size, size, size, 2) to a probability (batch, 1).
+
+    `scorer` is a name, or any built model from uint8 cubes to logits (batch, 1). Its batch norm is frozen, since
+    batch statistics would let padding and other patients into a patient's score.
+    """
+    network = _scorer(scorer, size, ct_only)
+    for layer in _within(network):
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.trainable = False
+    is_random = any(getattr(layer, "seed_generator", None) for layer in _within(network))
+    cubes = keras.Input((None, *network.input_shape[1:]), dtype="uint8", name="cubes")
+    logits = ScoreCandidates(network, winner_only=reduction == "max" and not is_random, name="candidates")(
+        cubes
+    )
+    probability = calibrated_probability(Reduction(reduction, name="reduction")(logits))
+    return keras.Model(cubes, probability, name="patient_classifier")
+
+
+def _within(model: keras.Model) -> Iterator[keras.Layer]:
+    for layer in model.layers:
+        yield from _within(layer) if isinstance(layer, keras.Model) else [layer]
+
+
+def scorer_of(classifier: keras.Model) -> keras.Model:
+    """The scorer inside a candidate or patient classifier."""
+    inner = classifier.layers[1]
+    return inner.scorer if isinstance(inner, ScoreCandidates) else inner
+
+
+def candidate_scores(classifier: keras.Model) -> Callable[[Tensor], dict[str, Tensor]]:
+    """A function from patients' cubes to `score` (batch, 1) and `candidate_scores` (batch, candidates).
+
+    Padding scores 0. Of a candidate classifier, a patient's score is the best candidate's.
+    """
+    score, reduce, calibrate = classifier.layers[1], classifier.layers[-2], classifier.layers[-1]
+    if not isinstance(score, ScoreCandidates):
+        score, reduce = ScoreCandidates(score), Reduction("max")
+
+    def scores(cubes: Tensor) -> dict[str, Tensor]:
+        # One more logit of padding changes nothing, and lets a caller send no candidates at all.
+        logits = ops.pad(score(cubes), [(0, 0), (0, 1)], constant_values=PADDING_LOGIT)
+        each = ops.where(logits != PADDING_LOGIT, calibrate(logits[..., None])[..., 0], 0.0)
+        return {"score": calibrate(reduce(logits)), "candidate_scores": each[:, :-1]}
+
+    return scores

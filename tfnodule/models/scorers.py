@@ -1,0 +1,104 @@
+"""Scorers: 3D networks from one uint8 cube to one logit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import keras
+from keras import layers
+
+from tfnodule.errors import InputError
+from tfnodule.models.layers import Convolution, GroupNorm, Tensor
+from tfnodule.settings import ScorerName
+
+# Most candidates are harmless. Starting low also keeps a noisy-OR of twenty from saturating.
+STARTING_LOGIT = -2.0
+
+
+def activate(x: Tensor, name: str) -> Tensor:
+    return layers.ReLU(name=f"{name}_relu")(GroupNorm(name=f"{name}_norm")(x))
+
+
+def residual_block(x: Tensor, steps: list[tuple[int, int]], *, stride: int = 1, name: str) -> Tensor:
+    """A pre-activation block. `steps` are (filters, kernel size); the first 3³ one takes the stride."""
+    strided = [size for _, size in steps].index(3)
+    shortcut, x = x, activate(x, f"{name}_0")
+    if stride > 1 or steps[-1][0] != x.shape[-1]:
+        shortcut = Convolution(steps[-1][0], 1, stride=stride, name=f"{name}_shortcut")(x)
+    for i, (filters, size) in enumerate(steps):
+        x = activate(x, f"{name}_{i}") if i else x
+        x = Convolution(filters, size, stride=stride if i == strided else 1, name=f"{name}_{i}_conv")(x)
+    return layers.Add(name=f"{name}_add")([shortcut, x])
+
+
+def bottleneck(x: Tensor, *, inner: int, outer: int, stride: int = 1, name: str) -> Tensor:
+    return residual_block(x, [(inner, 1), (inner, 3), (outer, 1)], stride=stride, name=name)
+
+
+def resnet3d(x: Tensor) -> Tensor:
+    """The published layout, with group norm for batch norm."""
+    x = Convolution(64, 7, stride=2, name="stem")(x)
+    x = layers.MaxPooling3D(3, strides=2, padding="same", name="stem_pool")(x)
+    for i, stride in enumerate([1, 1, 2]):
+        x = bottleneck(x, inner=32, outer=64, stride=stride, name=f"stage1_block{i}")
+    for i in range(4):
+        x = bottleneck(x, inner=64, outer=128, name=f"stage2_block{i}")
+    return layers.GlobalAveragePooling3D(name="pool")(activate(x, "top"))
+
+
+def compact(x: Tensor) -> Tensor:
+    """A stem that goes straight to a quarter of the size, and two narrow blocks."""
+    x = Convolution(32, 6, stride=4, name="stem")(x)
+    x = residual_block(x, [(32, 3), (32, 3)], stride=2, name="block1")
+    x = residual_block(x, [(64, 3), (64, 3)], stride=2, name="block2")
+    return layers.GlobalAveragePooling3D(name="pool")(activate(x, "top"))
+
+
+def luna_net(x: Tensor) -> Tensor:
+    """Batch norm, then four blocks of two convolutions and a pool."""
+    x = layers.BatchNormalization(momentum=0.9, synchronized=True, name="input_norm")(x)
+    for block, filters in enumerate([8, 16, 32, 64]):
+        for name in (f"block{block}a", f"block{block}b"):
+            x = layers.ReLU(name=f"{name}_relu")(Convolution(filters, 3, bias=True, name=name)(x))
+        x = layers.MaxPooling3D(name=f"block{block}_pool")(x)
+    return layers.Flatten(name="flat")(x)
+
+
+@dataclass(frozen=True)
+class Preset:
+    body: Callable[[Tensor], Tensor]
+    size: int | None = None
+    """It sees this much of a cube's middle; `None` for all."""
+    ct_only: bool = False
+
+
+PRESETS: dict[ScorerName, Preset] = {
+    "compact": Preset(compact),
+    "resnet3d": Preset(resnet3d),
+    "luna-net": Preset(luna_net, size=32, ct_only=True),
+}
+
+
+def cube_scorer(name: ScorerName = "compact", *, size: int = 64, ct_only: bool = False) -> keras.Model:
+    """uint8 cubes (batch, size, size, size, 2) to logits (batch, 1). `ct_only` ignores the second channel."""
+    if name not in PRESETS:
+        raise InputError(f"there is no scorer {name!r}; choose from {', '.join(PRESETS)}")
+    preset = PRESETS[name]
+    margin = size - (preset.size or size)
+    if margin < 0:
+        raise InputError(f"{name} needs cubes of {preset.size} voxels or more, not {size}")
+    x = cubes = keras.Input((size, size, size, 2), dtype="uint8", name="cubes")
+    if margin:
+        x = layers.Cropping3D([(margin // 2, margin - margin // 2)] * 3, dtype="uint8", name="middle")(x)
+    if ct_only or preset.ct_only:
+        x = x[..., :1]
+    features = preset.body(layers.Rescaling(1 / 255, name="unit_range")(x))
+    bias = keras.initializers.Constant(STARTING_LOGIT)
+    logit = layers.Dense(1, bias_initializer=bias, dtype="float32", name="logit")(features)
+    return keras.Model(cubes, logit, name="scorer")
+
+
+def copy_weights(source: keras.Model, target: keras.Model) -> None:
+    """Starts `target` from a network of its layout. A channel that `source` never saw gets zero weights."""
+    for old, new in zip(source.weights, target.weights, strict=True):
+        missing = [(0, wanted - given) for wanted, given in zip(new.shape, old.shape, strict=True)]
+        new.assign(keras.ops.pad(old, missing))

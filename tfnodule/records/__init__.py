@@ -1,0 +1,5 @@
+"""Sharded TFRecords: the schema, the manifest and the tf.data pipelines."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

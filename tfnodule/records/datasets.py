@@ -1,0 +1,88 @@
+"""Batched tf.data pipelines: for anyone's `model.fit`, and for the project's own."""
+
+import math
+import os
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfnodule.errors import InputError
+from tfnodule.records.feeds import CandidateFeed, CropFeed, Feed, Folds, PatientFeed
+from tfnodule.records.record_set import RecordSet
+from tfnodule.records.splits import SplitName
+from tfnodule.records.streams import reseed
+from tfnodule.settings import SHUFFLE_MEMORY_MB, Augmentation
+
+# A batch of patients is large, so a deeper queue would cost much memory and gain nothing.
+PREFETCHED_BATCHES = 2
+_USUAL_AUGMENTATION = Augmentation()
+
+
+def dataset(
+    path: str | os.PathLike,
+    split: SplitName = "train",
+    batch_size: int = 8,
+    *,
+    augmentation: Augmentation | None = _USUAL_AUGMENTATION,
+    seed: int = 0,
+    shuffle_memory_mb: float = SHUFFLE_MEMORY_MB,
+    validation_folds: Sequence[int] | None = None,
+    test_folds: Sequence[int] | None = None,
+) -> tf.data.Dataset:
+    """One finite pass of (input, label) batches.
+
+    Only "train" is shuffled and augmented: anew for each pass, and in the same way for the same seed. Training
+    batches of candidates are balanced, and held-out ones carry their sampling weights as a third element.
+    """
+    records = RecordSet.open(path)
+    folds = records.manifest.split.changed(validation=validation_folds, test=test_folds).folds(split)
+    feed: Feed
+    match records.manifest.settings.records:
+        case "patients":
+            feed = PatientFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=augmentation)
+        case "candidates":
+            feed = CandidateFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=augmentation)
+        case "volumes":
+            feed = CropFeed(
+                records=records, memory_mb=shuffle_memory_mb, noise=augmentation.noise if augmentation else 0
+            )
+    if not feed.count(folds):
+        raise InputError(f"{records.path}: has no records in its {split} split")
+    if split != "train":
+        return held_out_batches(feed, folds, batch_size)
+    records.require_whole(records.shards(folds))
+    pass_seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True).take(1)
+    return _batched(
+        pass_seeds.flat_map(lambda pass_seed: feed.training(folds, pass_seed)), feed.count(folds), batch_size
+    )
+
+
+def held_out_batches(feed: Feed, folds: Folds, batch_size: int) -> tf.data.Dataset:
+    return _batched(feed.held_out(folds), feed.count(folds), batch_size)
+
+
+def training_batches(
+    feed: Feed, folds: Folds, *, batch_size: int, steps: int, epochs: range, seed: int
+) -> tf.data.Dataset:
+    """`steps` batches for each of `epochs`.
+
+    An epoch depends on the seed and its number alone, so a resumed run sees what an unbroken one would. Its last
+    batch is filled from a new pass: replicas with unequal shares would not add up to one device's gradient.
+    """
+    feed.records.require_whole(feed.records.shards(folds))
+
+    def examples(epoch: tf.Tensor) -> tf.data.Dataset:
+        epoch_seed = reseed(tf.constant([seed, 0], tf.int64), epoch)
+        passes = tf.data.Dataset.counter().flat_map(
+            lambda turn: feed.training(folds, reseed(epoch_seed, turn))
+        )
+        return passes.take(steps * batch_size)
+
+    stream = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(examples)
+    return stream.batch(batch_size, drop_remainder=True).prefetch(PREFETCHED_BATCHES)
+
+
+def _batched(examples: tf.data.Dataset, count: int, batch_size: int) -> tf.data.Dataset:
+    # With its length stated, Keras shows progress, and tf.data fails if a record is missing.
+    counted = tf.data.experimental.assert_cardinality(math.ceil(count / batch_size))
+    return examples.batch(batch_size).apply(counted).prefetch(PREFETCHED_BATCHES)

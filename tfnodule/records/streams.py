@@ -1,0 +1,59 @@
+"""Parsed records from shards, in order or shuffled, with every random choice derived from one seed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import tensorflow as tf
+
+from tfnodule.errors import InputError
+from tfnodule.records.examples import parse
+from tfnodule.records.manifest import Shard
+from tfnodule.records.record_set import RecordSet
+
+OPEN_SHARDS = 8
+Seed = tf.Tensor
+"""Two int64s, as TensorFlow's stateless random functions take them."""
+
+
+def reseed(seed: Seed, salt: tf.Tensor | int) -> Seed:
+    return tf.random.fold_in(seed, tf.cast(salt, tf.int64), alg="philox")
+
+
+def in_order(records: RecordSet, shards: Sequence[Shard]) -> tf.data.Dataset:
+    return _parsed(records, tf.data.TFRecordDataset(_paths(records, shards)))
+
+
+def shuffled(records: RecordSet, shards: Sequence[Shard], seed: Seed, *, memory_mb: float) -> tf.data.Dataset:
+    """One pass over interleaved shards, through a shuffle buffer of at most `memory_mb`."""
+    largest = max(shard.bytes / shard.records for shard in shards)
+    paths = tf.data.Dataset.from_tensor_slices(_paths(records, shards))
+    serialized = mixed(paths, len(shards), reseed(seed, 0)).interleave(tf.data.TFRecordDataset, OPEN_SHARDS)
+    return _parsed(records, mixed(serialized, max(1, int(memory_mb * 1e6 / largest)), reseed(seed, 1)))
+
+
+def mixed(elements: tf.data.Dataset, buffer: int, seed: Seed) -> tf.data.Dataset:
+    return elements.shuffle(buffer, seed[0], reshuffle_each_iteration=False)
+
+
+def _paths(records: RecordSet, shards: Sequence[Shard]) -> tf.Tensor:
+    records.require_whole(shards)
+    return tf.constant([str(records.path / shard.name) for shard in shards], tf.string)
+
+
+def _parsed(records: RecordSet, serialized: tf.data.Dataset) -> tf.data.Dataset:
+    return serialized.map(lambda record: parse(record, records.manifest.arrays))
+
+
+def scan_id(record: dict[str, np.ndarray]) -> str:
+    return record["id"].tobytes().decode(errors="surrogateescape")
+
+
+@contextmanager
+def naming_damage(records: RecordSet) -> Iterator[None]:
+    """Turns TensorFlow's error for a corrupt record into one that names the shard."""
+    try:
+        yield
+    except tf.errors.DataLossError as error:
+        records.require_whole(records.manifest.shards, thorough=True)
+        raise InputError(f"{records.path}: a record could not be read") from error

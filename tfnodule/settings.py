@@ -1,0 +1,71 @@
+"""Settings that several layers share. Each is declared once; flags, help and saved values come from here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tfnodule.errors import InputError
+from tfnodule.files import write_text
+
+ScorerName = Literal["compact", "resnet3d", "luna-net"]
+ReductionName = Literal["max", "mean", "noisy-or", "leaky-noisy-or", "noisy-and"]
+FinderName = Literal["narrow", "published"]
+TaskName = Literal["finder", "candidate", "malignancy", "patient"]
+RankingName = Literal["peak", "crop"]
+LayoutName = Literal["luna16", "lidc", "kdsb", "table"]
+
+SHUFFLE_MEMORY_MB = 1000
+NEIGHBOURS = 2
+"""Slices on each side of the one that a finder marks, given as channels."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """Marks a field that `tune` searches: a number between these ends, or else all of its choices."""
+
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+
+
+class Settings(BaseModel):
+    """Checked when made, and fixed after that."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            cause = "is damaged, or comes from a newer tfnodule"
+            raise InputError(f"{path}: {cause} ({first_problem(error)})") from None
+
+    def write(self, path: Path) -> None:
+        write_text(path, self.model_dump_json(indent=2) + "\n")
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+    shown = f", not {problem['input']!r}" if isinstance(problem["input"], int | float | str) else ""
+    return f"{place}: {message}{shown}" if place else message
+
+
+class Augmentation(Settings):
+    """How training cubes are varied. Each cube draws its own amounts, up to these."""
+
+    mirror: bool = Field(default=True, description="Mirror along each axis.")
+    quarter_turns: bool = Field(default=True, description="Turn by multiples of 90° about any axis.")
+    rotation_degrees: Annotated[float, Tuned(0.0, 45.0)] = Field(
+        default=45, ge=0, le=180, description="Largest rotation."
+    )
+    scale: Annotated[float, Tuned(0.0, 0.25)] = Field(
+        default=0.1, ge=0, le=0.5, description="Largest change of size, as a fraction."
+    )
+    shift_voxels: float = Field(default=2, ge=0, le=16, description="Largest shift along each axis.")
+    noise: Annotated[float, Tuned(0.0, 0.08)] = Field(
+        default=0.02, ge=0, le=0.5, description="Largest deviation of CT noise, as a fraction of the window."
+    )

@@ -1,0 +1,1 @@
+"""Training one stage on stock `model.fit`: tasks, devices, callbacks and searches."""

@@ -1,0 +1,97 @@
+"""From the best checkpoint to a run: calibration, validation figures, plots and the card."""
+
+import platform
+import shutil
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfnodule import __version__
+from tfnodule.files import atomic, sha256_of_file
+from tfnodule.metrics import plots
+from tfnodule.metrics.calibration import Calibration
+from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.runs.card import Card, TrainingData
+from tfnodule.runs.run import CARD, EARLIER, NETWORK, open_earlier
+from tfnodule.runs.signatures import signature
+from tfnodule.training.callbacks import HISTORY, Checkpoints
+from tfnodule.training.scoring import Scores, score_records
+from tfnodule.training.tasks import CubeTask, Task
+
+LOGS, PLOTS = "logs", "plots"
+
+
+def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> None:
+    """The card comes last, since it is what makes the folder a run."""
+    records, split = task.records, task.split
+    # Built anew, it holds nothing of the strategy, the optimiser or a GPU's precision.
+    network = task.network()
+    checkpoints.load_best(network)
+    calibration, metrics = Calibration(), None
+    if isinstance(task, CubeTask) and task.feed.count(split.validation):
+        calibration, scored = _calibrate(
+            network, score_records(signature(network), task.feed, split.validation)
+        )
+        metrics = scored.metrics(task.threshold(calibration))
+        subject = "validation folds" + ", phantoms" * records.manifest.phantom
+        plots.plot_scores(scored.labels, scored.scores, out / PLOTS, weights=scored.weights, subject=subject)
+        log_metrics(metrics, out / LOGS / "validation", step=checkpoints.best_epoch)
+    plots.plot_history(checkpoints.history, out / PLOTS / "history.png")
+    with atomic(out / HISTORY) as draft:
+        shutil.copyfile(checkpoints.folder / HISTORY, draft)
+    with atomic(out / NETWORK) as draft:
+        network.save(draft)
+    if earlier := open_earlier(records.path, records.manifest.finder):
+        earlier.copy_to(out / EARLIER)
+
+    seen = {each for scan in records.scans([*split.train, *split.validation]) for each in scan.hashes}
+    card = Card(
+        task=task.settings.task,
+        id=sha256_of_file(out / NETWORK),
+        label_meaning=task.label_meaning,
+        phantom=records.manifest.phantom,
+        settings=task.settings.model_dump(mode="json"),
+        versions={"tfnodule": __version__, "python": platform.python_version()}
+        | {"keras": version("keras"), "tensorflow": tf.__version__},
+        data=TrainingData(
+            records=records.id,
+            cohort=records.manifest.cohort,
+            source=records.manifest.source,
+            settings=records.manifest.settings,
+            finder=records.manifest.finder,
+            split=split,
+            training_scans=len(records.scans(split.train)),
+            validation_scans=len(records.scans(split.validation)),
+        ),
+        started_from=task.start.card.id if task.start else None,
+        epochs=checkpoints.epochs,
+        best_epoch=checkpoints.best_epoch,
+        steps=steps,
+        calibration=calibration,
+        threshold=task.threshold(calibration),
+        metrics=metrics,
+        seen=tuple(sorted(seen.union(*(run.card.seen for run in (earlier, task.start) if run)))),
+    )
+    card.write(out / CARD)
+
+
+def _calibrate(network: keras.Model, scored: Scores) -> tuple[Calibration, Scores]:
+    """Sets the network's last layer, so that whoever loads or serves it gets calibrated scores."""
+    calibration = Calibration.fit(scored.labels, scored.scores, scored.weights)
+    network.get_layer("calibration").set_weights(
+        [np.array([[calibration.slope]]), np.array([calibration.intercept])]
+    )
+    return calibration, replace(scored, scores=calibration.apply(scored.scores))
+
+
+def log_metrics(metrics: ClassificationMetrics, folder: Path, *, step: int) -> None:
+    writer = tf.summary.create_file_writer(str(folder))
+    with writer.as_default(step):
+        for name, value in metrics:
+            if isinstance(value, int | float):
+                tf.summary.scalar(f"best/{name}", value)
+    writer.close()

@@ -1,0 +1,105 @@
+"""Trains one stage into a run folder. Run again, it goes on from the last whole epoch."""
+
+import logging
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from tfnodule.errors import InputError, TrainingError
+from tfnodule.files import remove
+from tfnodule.jobs import claim
+from tfnodule.records.datasets import training_batches
+from tfnodule.records.examples import disk_errors
+from tfnodule.records.record_set import RecordSet
+from tfnodule.records.streams import naming_damage
+from tfnodule.runs.run import CARD, NETWORK, Run, open_earlier
+from tfnodule.training.callbacks import HISTORY, Checkpoints, Progress
+from tfnodule.training.devices import Devices
+from tfnodule.training.finishing import LOGS, save_run
+from tfnodule.training.settings import FinderSettings, FitSettings
+from tfnodule.training.tasks import Task, task_for
+
+CHECKPOINTS = ".checkpoints"
+logger = logging.getLogger(__name__)
+
+
+def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
+    task = prepare(settings, RecordSet.open(records_path))
+    job = {
+        "task": settings.task,
+        "settings": task.settings.model_dump(exclude={"start_from"}),
+        "record set": task.records.id,
+        "run to start from": task.start and task.start.card.id,
+    }
+    with claim(out, job, work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"]), disk_errors(out):
+        if (out / CARD).exists():
+            logger.info("%s is already trained.", out)
+        else:
+            checkpoints, devices = (
+                Checkpoints(out / CHECKPOINTS, patience=settings.patience),
+                Devices.detect(),
+            )
+            batch_size = devices.even_batch(settings.batch_size)
+            if checkpoints.epochs < settings.epochs and not checkpoints.out_of_patience:
+                _train(task, checkpoints, devices, batch_size, out / LOGS)
+            save_run(task, checkpoints, out, steps=checkpoints.epochs * task.steps(batch_size))
+        remove(out / CHECKPOINTS)
+    return Run.open(out)
+
+
+def prepare(settings: FitSettings, records: RecordSet) -> Task:
+    """The task, once its records and starting weights are known to fit it."""
+    start = None
+    if settings.start_from:
+        start, settings = _starting_point(settings, Run.open(settings.start_from), records)
+    task = task_for(settings, records, start)
+    task.check()
+    open_earlier(records.path, records.manifest.finder)
+    records.require_whole(records.shards([*task.split.train, *task.split.validation]))
+    return task
+
+
+def _starting_point(settings: FitSettings, run: Run, records: RecordSet) -> tuple[Run, FitSettings]:
+    is_finder = isinstance(settings, FinderSettings)
+    start, field = (run.stages.get("finder"), "network") if is_finder else (run, "scorer")
+    if start is None or field not in start.card.settings:
+        raise InputError(f"{run.path}: has no {'finder' if is_finder else 'scorer'} to start from")
+    theirs, ours = start.card.settings[field], getattr(settings, field)
+    if field in settings.model_fields_set and theirs != ours:
+        raise InputError(f"{run.path}: its {field} is {theirs}, so it cannot start {ours}")
+    start.require_fit(records, "window_hu", "spacing_mm")
+    if start.card.data.finder and not records.manifest.finder:
+        raise InputError(f"{run.path}: learnt with a finder's channel, which {records.path} lacks")
+    return start, settings.model_copy(update={field: theirs})
+
+
+def _train(task: Task, checkpoints: Checkpoints, devices: Devices, batch_size: int, logs: Path) -> None:
+    settings, steps = task.settings, task.steps(batch_size)
+    epochs = range(checkpoints.epochs, settings.epochs)
+    if epochs.start:
+        logger.info("Going on after epoch %d.", epochs.start)
+    keras.utils.set_random_seed(settings.seed)
+    with devices.scope():
+        model = task.compiled(total_steps=steps * settings.epochs, xla=devices.xla)
+        checkpoints.resume(model)
+    batches = training_batches(
+        task.feed, task.split.train, batch_size=batch_size, steps=steps, epochs=epochs, seed=settings.seed
+    )
+    progress = Progress(f"Training the {settings.task} stage", steps=steps, epochs=epochs)
+    try:
+        with progress.bar, naming_damage(task.records):
+            model.fit(
+                batches,
+                validation_data=task.validation(batch_size),
+                initial_epoch=epochs.start,
+                epochs=epochs.stop,
+                steps_per_epoch=steps,
+                callbacks=[keras.callbacks.TensorBoard(logs), checkpoints, progress],
+                shuffle=False,
+                verbose=0,
+            )
+    except tf.errors.ResourceExhaustedError as error:
+        if "OOM" not in error.message and "memory" not in error.message:
+            raise
+        raise TrainingError(f"out of memory with batches of {batch_size}; lower --batch-size") from error
