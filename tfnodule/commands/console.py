@@ -9,11 +9,9 @@ import warnings
 def quiet_libraries(*, verbose: bool) -> None:
     """Shows the project's notes, and other libraries' only if `verbose`."""
     if not verbose:
-        # TensorFlow's first lines ignore every setting, so the descriptor that native code and workers write to
-        # is closed off, and Python keeps a copy of its own.
-        sys.stderr = open(
-            os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace"
-        )
+        # TensorFlow's first lines ignore every setting. So the descriptor that native code and workers
+        # write to is closed off, and Python keeps a copy of its own.
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         warnings.simplefilter("ignore")
         for name in ("tensorflow", "absl", "matplotlib"):

@@ -4,7 +4,7 @@ from cyclopts import App
 
 from tfnodule.commands.options import Json, Records, RunFolder
 
-evaluate = App(help="Judge a run, a list of findings, or patients' scores.")
+evaluate = App("evaluate", help="Judge a run, a list of findings, or patients' scores.")
 
 
 @evaluate.command

@@ -24,4 +24,4 @@ def _command(settings_type: type[FitSettings]) -> Callable:
     return command
 
 
-fit = add_tasks(App(help="Train one stage."), _command)
+fit = add_tasks(App("fit", help="Train one stage."), _command)

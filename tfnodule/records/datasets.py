@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfnodule.errors import InputError
+from tfnodule.models.augmentation import CubeAugmentation
 from tfnodule.records.feeds import CandidateFeed, CropFeed, Feed, Folds, PatientFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.splits import SplitName
@@ -36,12 +37,13 @@ def dataset(
     """
     records = RecordSet.open(path)
     folds = records.manifest.split.changed(validation=validation_folds, test=test_folds).folds(split)
+    layer = CubeAugmentation(augmentation) if augmentation else None
     feed: Feed
     match records.manifest.settings.records:
         case "patients":
-            feed = PatientFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=augmentation)
+            feed = PatientFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=layer)
         case "candidates":
-            feed = CandidateFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=augmentation)
+            feed = CandidateFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=layer)
         case "volumes":
             feed = CropFeed(
                 records=records, memory_mb=shuffle_memory_mb, noise=augmentation.noise if augmentation else 0

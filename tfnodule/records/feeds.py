@@ -15,7 +15,7 @@ from tfnodule.records.examples import padded
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.schema import NODULE_GROUPS, Group
 from tfnodule.records.streams import Seed, reseed
-from tfnodule.settings import SHUFFLE_MEMORY_MB, Augmentation
+from tfnodule.settings import SHUFFLE_MEMORY_MB
 
 Folds = Collection[int]
 
@@ -42,14 +42,11 @@ class Feed(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class CubeFeed(Feed):
-    augmentation: Augmentation | None = None
+    augmentation: CubeAugmentation | None = None
 
     def _augmented(self, examples: tf.data.Dataset, seed: Seed) -> tf.data.Dataset:
-        if self.augmentation is None:
+        if (layer := self.augmentation) is None:
             return examples
-        with tf.init_scope():
-            layer = CubeAugmentation(self.augmentation)
-            layer.build(self.records.manifest.settings.cube_shape)
 
         def augment(index: tf.Tensor, example: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
             draws = tf.random.stateless_uniform([DRAWS], reseed(seed, index))

@@ -45,7 +45,7 @@ class RecordSettings(Settings):
 
     records: Kind = Field(default="patients", description="The kind of record.")
     spacing_mm: float = Field(
-        default=0, ge=0.2, le=5, description="Voxel size. By default 0.7 for cubes and 1 for volumes."
+        default=CUBE_SPACING_MM, ge=0.2, le=5, description="Voxel size. For volumes the default is 1."
     )
     window_hu: tuple[int, int] = Field(default=(-1000, 400), description="The Hounsfield units of 0 and 255.")
     cube_size: int = Field(default=64, ge=16, le=128, description="A cube's side, in voxels.")
@@ -59,8 +59,7 @@ class RecordSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _spacing_by_kind(cls, given: Any) -> Any:
-        usual_mm = VOLUME_SPACING_MM if given.get("records") == "volumes" else CUBE_SPACING_MM
-        return {"spacing_mm": usual_mm} | given
+        return {"spacing_mm": VOLUME_SPACING_MM} | given if given.get("records") == "volumes" else given
 
     @model_validator(mode="after")
     def _window_rises(self) -> Self:

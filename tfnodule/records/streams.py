@@ -33,7 +33,18 @@ def shuffled(records: RecordSet, shards: Sequence[Shard], seed: Seed, *, memory_
 
 
 def mixed(elements: tf.data.Dataset, buffer: int, seed: Seed) -> tf.data.Dataset:
-    return elements.shuffle(buffer, seed[0], reshuffle_each_iteration=False)
+    """`Dataset.shuffle` mixes in the global seed, and fails on a tensor for a seed if that is 0."""
+    specs = tf.nest.flatten(elements.element_spec)
+    variant = tf.raw_ops.ShuffleDataset(
+        input_dataset=tf.data.experimental.to_variant(elements),
+        buffer_size=buffer,
+        seed=seed[0],
+        seed2=seed[1],
+        output_types=[spec.dtype for spec in specs],
+        output_shapes=[spec.shape for spec in specs],
+        reshuffle_each_iteration=False,
+    )
+    return tf.data.experimental.from_variant(variant, elements.element_spec)
 
 
 def _paths(records: RecordSet, shards: Sequence[Shard]) -> tf.Tensor:

@@ -70,7 +70,7 @@ def read_patient_id(path: str | os.PathLike, *, series: str | None = None) -> st
 
 def scan_name(path: str | os.PathLike) -> str:
     """The file's or folder's name, without an image's or a zip's suffix."""
-    name = Path(os.path.abspath(path)).name  # noqa: PTH100 (resolve() would give a link's target's name)
+    name = Path(os.path.abspath(path)).name
     for suffix in (*IMAGE_SUFFIXES, ".zip"):
         if name.lower().endswith(suffix):
             return name[: -len(suffix)]

@@ -75,7 +75,7 @@ def _in_folder(root: Path) -> Iterator[Source]:
             continue
         seen.add(real)
         with blaming(str(folder)):
-            names = sorted(name for name in os.listdir(folder) if not _is_clutter(name))  # noqa: PTH208
+            names = sorted(name for name in os.listdir(folder) if not _is_clutter(name))
         count += len(names)
         check_file_count(count, str(root))
         for path in map(folder.joinpath, names):

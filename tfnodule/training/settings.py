@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
+from cyclopts import Parameter
 from pydantic import Field
 
 from tfnodule.records.settings import Kind
@@ -79,7 +80,7 @@ class CubeSettings(FitSettings):
         default="compact", description="The network on one cube. With --start-from, that run's by default."
     )
     augment: bool = Field(default=True, description="Vary the training cubes.")
-    augmentation: Augmentation = Augmentation()
+    augmentation: Annotated[Augmentation, Parameter(name="*")] = Augmentation()
 
 
 class CandidateSettings(CubeSettings):

@@ -20,7 +20,6 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.records.schema import NODULE_GROUPS, Group
 from tfnodule.records.splits import Split
 from tfnodule.runs.run import Run
-from tfnodule.settings import Augmentation
 from tfnodule.training.settings import (
     CandidateSettings,
     CubeSettings,
@@ -129,9 +128,9 @@ class FinderTask(Task[FinderSettings]):
 
 
 class CubeTask(Task[AnyCubeSettings]):
-    @property
-    def _augmentation(self) -> Augmentation | None:
-        return self.settings.augmentation if self.settings.augment else None
+    @cached_property
+    def _augmentation(self) -> models.CubeAugmentation | None:
+        return models.CubeAugmentation(self.settings.augmentation) if self.settings.augment else None
 
     def _scorer(self) -> keras.Model:
         manifest = self.records.manifest
