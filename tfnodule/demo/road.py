@@ -25,7 +25,7 @@ from tfnodule.settings import Settings
 from tfnodule.training.fit import fit
 from tfnodule.training.settings import FinderSettings, MalignancySettings, PatientSettings
 
-ANNOTATED_SHARE = 0.15
+ANNOTATED_SHARE = 0.2
 """The size of the cohort with annotated nodules, against that of the cohort with labels only."""
 CANDIDATES = 4
 PREDICTED_SCANS = 3
@@ -117,7 +117,7 @@ def _finder(settings: DemoSettings, annotated: Source, out: Path) -> Path:
 def _multi_candidate(settings: DemoSettings, annotated: Source, labelled: Source, out: Path) -> None:
     finder = _finder(settings, annotated, out)
     records = convert(labelled, RecordSettings(max_candidates=CANDIDATES), out / "records", finder=finder)
-    fit(PatientSettings(**_schedule(settings, 12)), records.path, out / "run")
+    fit(PatientSettings(**_schedule(settings, 14)), records.path, out / "run")
 
 
 def _luna_net(settings: DemoSettings, annotated: Source, labelled: Source, out: Path) -> None:

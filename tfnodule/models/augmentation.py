@@ -34,7 +34,7 @@ class CubeAugmentation(keras.Layer):
         self.symmetries = _symmetries(self.size, self.settings)
         # Drawing fresh noise would cost more than all the rest, so each cube takes a stretch of this.
         noise = np.random.default_rng(self.seed).standard_normal((2 * self.size**3, 1), np.float32)
-        self.noise = np.pad(noise, [(0, 0), (0, self.channels - 1)])
+        self.noise = np.pad(noise, [(0, 0), (0, self.channels - 1)]).ravel()
 
     def call(self, cubes: Tensor, draws: Tensor = None, training: bool = False) -> Tensor:
         """With `draws`, `DRAWS` uniform numbers, the result depends on the arguments alone, as tf.data needs."""
@@ -63,7 +63,9 @@ class CubeAugmentation(keras.Layer):
         elif not settings.noise:
             return cube
         start = ops.cast(noise_start * self.size**3, "int32")
-        noise = ops.slice(ops.convert_to_tensor(self.noise), (start, 0), (self.size**3, self.channels))
+        noise = ops.slice(
+            ops.convert_to_tensor(self.noise), [start * self.channels], [math.prod(self.cube_shape)]
+        )
         noisy = ops.cast(cube, "float32") + ops.reshape(noise, self.cube_shape) * (
             noise_level * settings.noise * 255
         )

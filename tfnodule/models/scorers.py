@@ -46,11 +46,22 @@ def resnet3d(x: Tensor) -> Tensor:
 
 
 def compact(x: Tensor) -> Tensor:
-    """A stem that goes straight to a quarter of the size, and two narrow blocks."""
-    x = Convolution(32, 6, stride=4, name="stem")(x)
-    x = residual_block(x, [(32, 3), (32, 3)], stride=2, name="block1")
-    x = residual_block(x, [(64, 3), (64, 3)], stride=2, name="block2")
-    return layers.GlobalAveragePooling3D(name="pool")(activate(x, "top"))
+    """Two narrow branches: the cube's middle in detail, and all of it coarsely.
+
+    The candidate is always in the middle. One branch over the whole cube drowns its margin in its surroundings.
+    """
+    middle = layers.Cropping3D(x.shape[1] * 3 // 16, name="detail_crop")(x)
+    detail = layers.MaxPooling3D(name="detail_stem_pool")(
+        Convolution(16, 3, stride=2, name="detail_stem")(middle)
+    )
+    context = Convolution(16, 4, stride=4, name="context_stem")(x)
+    return layers.Concatenate(name="both")([_branch(detail, 32, "detail"), _branch(context, 16, "context")])
+
+
+def _branch(x: Tensor, width: int, name: str) -> Tensor:
+    for block, filters in enumerate([width, 2 * width]):
+        x = residual_block(x, [(filters, 3), (filters, 3)], stride=2, name=f"{name}_block{block}")
+    return layers.GlobalAveragePooling3D(name=f"{name}_pool")(activate(x, f"{name}_top"))
 
 
 def luna_net(x: Tensor) -> Tensor:
