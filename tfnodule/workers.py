@@ -1,4 +1,4 @@
-"""One function over many scans, in worker processes. A scan that fails or kills its worker costs only itself."""
+"""One function over many scans, in worker processes. A scan that kills its worker costs only itself."""
 
 import logging
 import multiprocessing

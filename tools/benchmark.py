@@ -23,7 +23,14 @@ def train(*, rounds: int = 3, steps: int = 5, patients: int = 1, out: Path | Non
         patients: In a batch.
         out: A JSON file for the results.
     """
-    contenders = ["tfnodule", "tfnodule-compact", "pytorch-channels-last", "pytorch", "keras"]
+    contenders = [
+        "tfnodule",
+        "tfnodule-compact",
+        "pytorch-channels-last",
+        "pytorch",
+        "keras",
+        "keras-without-onednn",
+    ]
     turns: dict[str, list[dict]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name in contenders:

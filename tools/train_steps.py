@@ -5,6 +5,7 @@ The peers have the published batch norm, and back-propagate through all candidat
 """
 
 import json
+import os
 import resource
 import sys
 import time
@@ -42,7 +43,10 @@ def ours(scorer: Any) -> Contender:
     return _compiled(tfnodule.models.patient_classifier(scorer, "max"))
 
 
-def default_keras() -> Contender:
+def default_keras(*, onednn: bool = True) -> Contender:
+    """TensorFlow turns oneDNN on by itself only on some processors. The others get what it does without."""
+    if not onednn:
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     import keras
     from keras import layers, ops
 
@@ -112,6 +116,7 @@ CONTENDERS: dict[str, Callable[[], Contender]] = {
     "tfnodule": partial(ours, "resnet3d"),
     "tfnodule-compact": partial(ours, "compact"),
     "keras": default_keras,
+    "keras-without-onednn": partial(default_keras, onednn=False),
     "pytorch": partial(pytorch, channels_last=False),
     "pytorch-channels-last": partial(pytorch, channels_last=True),
 }

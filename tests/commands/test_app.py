@@ -32,7 +32,8 @@ def test_help_and_checks_do_not_load_tensorflow(patients, patient_run, scans):
     commands = [[name, "--help"] for name in COMMANDS] + [
         ["check", *map(str, (patients, patient_run, scans[0]))]
     ]
-    code = f"import sys; from tfnodule.commands.app import run; assert not any(map(run, {commands})); print(*sys.modules)"
+    code = f"from tfnodule.commands.app import run; assert not any(map(run, {commands}))"
+    code += "; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {"tensorflow", "keras"}.isdisjoint(loaded.splitlines()[-1].split())
 

@@ -27,7 +27,7 @@ def test_a_finder_is_judged_by_froc(cli, finder, volumes, tmp_path):
 
 
 def test_a_patient_that_an_earlier_stage_saw_is_never_held_out(cli, finder, scans, tmp_path):
-    """The finder trained on `scans[0]`. A renamed copy goes into the next stage's test fold, with a later scan."""
+    """The finder trained on `scans[0]`. A copy goes into the next stage's test fold, with a later scan."""
     shutil.copy(scans[0], tmp_path / "copy.mhd")
     shutil.copy(scans[0].with_suffix(".raw"), tmp_path)
     rows = [[scan, number % 2, f"p{number}", 0] for number, scan in enumerate(scans[1:5])]

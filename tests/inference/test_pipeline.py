@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import tfnodule
+from tests.scans.formats import write_any
 from tfnodule.records import RecordSet, streams
 from tfnodule.scans.grid import Grid
 from tfnodule.scans.phantom import make_phantom
-from tests.scans.formats import write_any
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def test_predict_sees_the_cubes_that_convert_wrote(model, patients, scans):
     assert prediction.series_uid == streams.scan_id(record)
     np.testing.assert_allclose(centres(prediction), record["centres_xyz"], atol=0.01)
     assert prediction.score == pytest.approx(
-        float(model.run.load_network()(record["cubes"][None])[0, 0]), abs=1e-4
+        float(model.runs[0].load_network()(record["cubes"][None])[0, 0]), abs=1e-4
     )
     assert not prediction.seen_in_training
 

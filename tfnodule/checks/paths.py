@@ -12,7 +12,7 @@ from tfnodule.errors import InputError
 from tfnodule.jobs import JOB
 from tfnodule.metrics.sheets import contact_sheet
 from tfnodule.records.record_set import MANIFEST
-from tfnodule.runs.run import CARD, NETWORK, Run
+from tfnodule.runs.run import CARD, ENSEMBLE, NETWORK, Run
 
 
 def check_paths(
@@ -45,6 +45,8 @@ def check_paths(
 
 
 def _check(path: Path, *, series: str | None, quick: bool, draw: bool, workers: int | None) -> Summary:
+    if (path / ENSEMBLE).is_file():
+        return runs.summarise_ensemble(path)
     if (path / CARD).is_file() or (path / NETWORK).is_file():
         return runs.summarise(Run.open(path))
     if (path / JOB).is_file() and not (path / MANIFEST).is_file():

@@ -1,8 +1,11 @@
 """Checks of a run."""
 
+from pathlib import Path
+
 from tfnodule.checks.records import describe_split
 from tfnodule.checks.summary import Summary
 from tfnodule.metrics.results import figure_text
+from tfnodule.runs.ensemble import open_members
 from tfnodule.runs.run import Run
 
 
@@ -29,3 +32,10 @@ def summarise(run: Run) -> Summary:
             facts[f"Validation {title}"] = figure_text(getattr(metrics, name), metrics.intervals.get(name))
         notes.append("validation chose the epoch and the calibration; `tfnodule evaluate run` gives the test")
     return Summary(path=run.path, kind=f"{card.task} run", facts=facts, notes=notes)
+
+
+def summarise_ensemble(path: Path) -> Summary:
+    members = open_members(path)
+    facts: dict[str, object] = {"Stages": ", ".join(members[0].stages), "Score": members[0].score_name}
+    facts |= {member.path.name: describe_split(member.card.data.split) for member in members}
+    return Summary(path=path, kind=f"{members[0].card.task} ensemble", facts=facts)

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
 from numbers import Number
@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tfnodule.cohorts.columns import NEEDS_APOSTROPHE, Column
 from tfnodule.cohorts.sheets import Names, read_columns, read_ids
@@ -24,7 +23,8 @@ SCORE_NAMES = (*LABEL_NAMES, "score", "probability", *(f"phantom_{name}" for nam
 SEEN = "seen_in_training"
 FINDINGS, PATIENTS = "findings.csv", "patients.csv"
 SERIES_NAMES = ("seriesuid", "id")
-POINT_COLUMNS: tuple[Names, ...] = (SERIES_NAMES, "coordX", "coordY", "coordZ")
+POINT_HEADER = ("seriesuid", "coordX", "coordY", "coordZ")
+POINT_COLUMNS: tuple[Names, ...] = (SERIES_NAMES, *POINT_HEADER[1:])
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _SUMMARIES = ("total", "grand total", "sum", "average", "mean")
@@ -49,22 +49,9 @@ class Points:
         return len(self.rows)
 
     @classmethod
-    def of(cls, path: Path, rows_by_scan: Mapping[str, ArrayLike]) -> "Points":
-        """From each scan's rows of x, y, z and a value, which `path` is the source of."""
-        tables = {seriesuid: np.reshape(rows, (-1, 4)) for seriesuid, rows in rows_by_scan.items()}
-        table = np.concatenate([np.empty((0, 4)), *tables.values()])
-        seriesuids = (
-            np.repeat(np.array([*tables], object), [*map(len, tables.values())])
-            if tables
-            else np.empty(0, object)
-        )
-        return cls(
-            path=path,
-            seriesuids=seriesuids,
-            centres_xyz=table[:, :3],
-            values=table[:, 3],
-            rows=np.arange(len(table)) + 1,
-        )
+    def none(cls) -> "Points":
+        empty = np.empty(0)
+        return cls(path=Path(), seriesuids=empty, centres_xyz=np.empty((0, 3)), values=empty, rows=empty)
 
     def where(self, index: int) -> str:
         """The file and row of a point, to begin a message with."""

@@ -15,6 +15,8 @@ COMMANDS = {
     "check": "Say what a scan, cohort, record set or run holds, and what is wrong with it.",
     "convert": "Turn a cohort of scans into sharded TFRecords.",
     "fit": "Train one stage.",
+    "tune": "Search a stage's settings with keras-tuner.",
+    "crossval": "Cross-validate a stage by patient, into an ensemble.",
     "evaluate": "Judge a run, a list of findings, or patients' scores.",
     "export": "Save a run as a SavedModel for TF Serving.",
 }
@@ -54,9 +56,8 @@ def _explain(error: Exception) -> int:
     from tfnodule.settings import first_problem
 
     if isinstance(error, OSError) and is_out_of_space(error):
-        complain(
-            f"{error.filename or 'the output'}: {error.strerror}; free some disk space, and run the same command again"
-        )
+        place = error.filename or "writing the output"
+        complain(f"{place}: {error.strerror}; free some disk space, and run the same command again")
         return FAILED
     if isinstance(error, OSError) and error.filename:
         complain(f"{error.filename}: {error.strerror}")

@@ -11,9 +11,9 @@ def export(run: RunFolder, /, *, out: Path | None = None) -> None:
     Args:
         out: TF Serving's base path for the model. By default `saved_models/RUN`.
     """
-    from tfnodule.runs.run import Run
+    from tfnodule.runs.ensemble import open_members
 
-    opened = Run.open(run)  # A mistyped path should not wait for TensorFlow.
+    opened = open_members(run)  # A mistyped path should not wait for TensorFlow.
 
     from tfnodule.inference import export as exporting
 

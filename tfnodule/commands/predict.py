@@ -19,7 +19,7 @@ def predict(
     Args:
         scans: DICOM folders, zips or image files; or one table with a `path` column.
         out: The folder for `findings.csv`, `patients.csv` and the reports.
-        model: A run's folder.
+        model: A run's or an ensemble's folder.
         finder: A finder, for a model that learnt from a list of candidates.
         candidates: A LUNA16 candidate file. Every row is scored, and nothing else.
         series: The UID or number of the DICOM series to read, where there are several.

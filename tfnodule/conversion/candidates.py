@@ -61,7 +61,8 @@ def negative_examples(
 ) -> list[Example]:
     """At most `count`, with weights that add up to the number there are.
 
-    Those with a `wrongness` of zero or more are mistakes of an earlier run. The worst fill up to half the places.
+    Those with a `wrongness` of zero or more are mistakes of an earlier run. The worst fill up to half the
+    places.
     """
     mined = np.empty(0, int)
     if wrongness is not None:

@@ -100,9 +100,8 @@ def _finish(manifest: Manifest, converted: list[Case], failures: dict[str, str],
         entries = [ScanEntry.read(parts.entry(case.id)) for case in converted if case.fold == fold]
         manifest = parts.pack(manifest, entries, fold)
     if not manifest.scans:
-        raise InputError(
-            f"none of the {len(failures):,} scans could be converted; the first: {next(iter(failures.values()))}"
-        )
+        first = next(iter(failures.values()))
+        raise InputError(f"none of the {len(failures):,} scans could be converted; the first: {first}")
     listed = tuple(Failure(id=name, cause=cause) for name, cause in failures.items())
     manifest.model_copy(update={"failures": listed}).write(parts.manifest)
     parts.manifest.replace(parts.out / MANIFEST)

@@ -35,7 +35,7 @@ class Parts:
         return self.entry(scan_id).with_suffix(f".{group}")
 
     def pack(self, manifest: Manifest, scans: Sequence[ScanEntry], fold: int) -> Manifest:
-        """Moves one fold's finished scans into new shards. A kill at any point leaves each scan in one place."""
+        """Moves one fold's finished scans into new shards. A kill at any point loses none of them."""
         shards = list(manifest.shards)
         for group in sorted({group for scan in scans for group in scan.records}):
             for members in self._by_shard([scan for scan in scans if group in scan.records], group):

@@ -120,8 +120,9 @@ class Plan:
             needed = len(list(file_sizes)) * cubes * math.prod(settings.cube_shape)
         free = shutil.disk_usage(out).free
         if needed * PACKING_ROOM > free:
+            room = naturalsize(needed * PACKING_ROOM)
             raise InputError(
-                f"{out}: the records need up to {naturalsize(needed * PACKING_ROOM)} of disk space, and {naturalsize(free)} is free"
+                f"{out}: the records need up to {room} of disk space, and {naturalsize(free)} is free"
             )
         return f"up to {naturalsize(needed)}, with {naturalsize(free)} free"
 

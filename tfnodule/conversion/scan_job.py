@@ -14,10 +14,11 @@ from tfnodule.conversion.parts import Parts
 from tfnodule.conversion.volumes import volume_record
 from tfnodule.errors import InputError
 from tfnodule.files import sha256_of_text
-from tfnodule.inference.pipeline import Pipeline, Survey, load, proposals
+from tfnodule.inference.pipeline import Pipeline, Survey, proposals
 from tfnodule.records.manifest import ScanEntry
 from tfnodule.records.schema import Group, schema
 from tfnodule.records.settings import RecordSettings
+from tfnodule.runs.run import Run
 from tfnodule.runs.seen import scan_hashes
 from tfnodule.scans.lungs import find_lungs
 from tfnodule.scans.phantom import is_phantom
@@ -83,7 +84,9 @@ def convert_scan(job: ScanJob) -> None:
     entry.write(job.parts.entry(case.id))
 
 
-_pipeline = cache(load)
+@cache
+def _pipeline(run: Path) -> Pipeline:
+    return Pipeline(Run.open(run))
 
 
 def _volume(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
@@ -113,7 +116,7 @@ def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
         centres_xyz = np.reshape(
             [each.centre_xyz for each in proposals(survey.probability, ranking=job.settings.ranking)], (-1, 3)
         )
-        is_nodule = hits(centres_xyz, nodules).any(axis=1)
+        is_nodule = hits(centres_xyz, nodules).sum(axis=1) > 0
     else:
         centres_xyz, is_nodule = job.listed[:, :3], job.listed[:, 3] == 1
         if not scan.grid.contains(centres_xyz).any():

@@ -45,8 +45,8 @@ class DemoSummary(Settings):
     def describe(self) -> str:
         return (
             f"On {self.test_patients} unseen phantoms: AUC {figure_text(self.auc, self.auc_interval)}, "
-            f"log-loss {self.log_loss:.3f} (base rate {self.base_rate_log_loss:.3f}), after {self.seconds:.0f} s.\n"
-            "These are phantoms, so the figures say nothing of patients."
+            f"log-loss {self.log_loss:.3f} (base rate {self.base_rate_log_loss:.3f}).\n"
+            f"It took {self.seconds:.0f} s. These are phantoms, so the figures say nothing of patients."
         )
 
 
@@ -62,7 +62,7 @@ def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
         assert isinstance(metrics, ClassificationMetrics)
         run, records = Run.open(out / "run"), RecordSet.open(out / "records")
         if not (out / "saved_model" / "1").exists():
-            export(run, out / "saved_model")
+            export([run], out / "saved_model")
         unseen = records.scans(run.card.data.split.test)[:PREDICTED_SCANS]
         scans = [labelled.path / "stage1" / scan.id for scan in unseen]
         batch = predict_batch(scans, out / "predictions", model=run.path, workers=1)

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from tfnodule.cohorts.tables import Points, write_table
+from tfnodule.cohorts.tables import FINDINGS, POINT_HEADER, write_table
 from tfnodule.errors import InputError
+from tfnodule.evaluation.tables import evaluate_findings
 from tfnodule.evaluation.verdict import Verdict, require_unseen
 from tfnodule.files import write_text
 from tfnodule.inference.pipeline import Pipeline, proposals
 from tfnodule.jobs import exclusive
 from tfnodule.metrics import plots
 from tfnodule.metrics.classification import ClassificationMetrics
-from tfnodule.metrics.froc import FrocMetrics, froc_metrics
+from tfnodule.metrics.froc import FrocMetrics
 from tfnodule.metrics.sheets import contact_sheet, cube_tile
 from tfnodule.progress import progress_bar
 from tfnodule.records import streams
@@ -26,6 +27,7 @@ from tfnodule.training.scoring import Scores, examples, score_records
 from tfnodule.training.settings import TASK_SETTINGS
 from tfnodule.training.tasks import task_for
 
+METRICS, SCORES, NODULES, SCANS = "metrics.json", "scores.csv", "annotations.csv", "seriesuids.csv"
 WORST_ERRORS = 16
 
 
@@ -55,7 +57,7 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path) -> Verdict:
         judge = _judge_finder if card.task == "finder" else _judge_classifier
         metrics = judge(run, feed, folds, unseen, out, subject)
         verdict = Verdict(metrics=metrics, seen_in_training=len(scans) - len(unseen), notes=tuple(notes))
-        write_text(out / "metrics.json", verdict.text(json=True) + "\n")
+        write_text(out / METRICS, verdict.text(json=True) + "\n")
     return verdict
 
 
@@ -76,7 +78,7 @@ def _judge_classifier(
         scored.weights,
         strict=True,
     )
-    write_table(out / "scores.csv", ["id", "patient", run.card.score_name, "truth", "weight"], rows)
+    write_table(out / SCORES, ["id", "patient", run.card.score_name, "truth", "weight"], rows)
     plots.plot_scores(scored.labels, scored.scores, out, weights=scored.weights, subject=subject)
 
     tiles, worst = {}, _worst(every, kept)
@@ -103,7 +105,9 @@ def _worst(scored: Scores, kept: np.ndarray) -> list[int]:
 def _judge_finder(
     run: Run, feed: Feed, folds: Collection[int], unseen: set[str], out: Path, subject: str
 ) -> FrocMetrics:
-    pipeline, records, found, nodules = Pipeline(run), feed.records, {}, {}
+    pipeline, records = Pipeline(run), feed.records
+    found: list[list] = []
+    nodules: list[list] = []
     volumes = streams.in_order(records, records.shards(folds)).as_numpy_iterator()
     with streams.naming_damage(records):
         for record in progress_bar(volumes, "Searching", total=records.count(folds), unit="scan"):
@@ -111,8 +115,17 @@ def _judge_finder(
                 spacing = (records.manifest.settings.spacing_mm,) * 3
                 grid = Grid(shape=record["ct"].shape, spacing=spacing, origin_xyz=record["origin_xyz"])
                 findings = proposals(pipeline.probability_map(record["ct"], grid))
-                found[scan_id] = [(*each.centre_xyz, each.probability) for each in findings]
-                nodules[scan_id] = record["nodules"]
-    metrics = froc_metrics(*(Points.of(records.path, rows) for rows in (found, nodules, {})), sorted(unseen))
-    plots.plot_froc(metrics, out / "froc.png", title=f"FROC: {subject}")
+                found += ([scan_id, *each.centre_xyz, each.probability] for each in findings)
+                nodules += ([scan_id, *nodule] for nodule in record["nodules"].tolist())
+    write_table(out / FINDINGS, [*POINT_HEADER, "probability"], found)
+    write_table(out / NODULES, [*POINT_HEADER, "diameter_mm"], nodules)
+    write_table(out / SCANS, ["seriesuid"], zip(sorted(unseen)))
+    return judge_findings(out, subject)
+
+
+def judge_findings(folder: Path, subject: str) -> FrocMetrics:
+    """From the three tables of a finder's evaluation."""
+    metrics = evaluate_findings(folder / FINDINGS, folder / NODULES, None, folder / SCANS).metrics
+    assert isinstance(metrics, FrocMetrics)
+    plots.plot_froc(metrics, folder / "froc.png", title=f"FROC: {subject}")
     return metrics

@@ -33,7 +33,7 @@ def evaluate_findings(
         seen |= read_seen(findings.with_name(PATIENTS), SERIES_NAMES)
     if seen := seen & listed:
         require_unseen(findings, unseen=len(listed - seen), seen=len(seen))
-    ignored = read_points(excluded, "diameter_mm") if excluded else Points.of(annotations, {})
+    ignored = read_points(excluded, "diameter_mm") if excluded else Points.none()
     metrics = froc_metrics(found, read_points(annotations, "diameter_mm"), ignored, sorted(listed - seen))
     if plot:
         from tfnodule.metrics.plots import plot_froc  # Matplotlib would double the command's time.

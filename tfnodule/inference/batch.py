@@ -14,8 +14,8 @@ from tfnodule.cohorts.read import guess_layout
 from tfnodule.cohorts.tables import Points, read_points
 from tfnodule.errors import InputError
 from tfnodule.files import footprint, sha256_of_file
+from tfnodule.inference.model import load
 from tfnodule.inference.outputs import REPORTS, RESULTS, TABLES, SavedResult, file_name, write_tables
-from tfnodule.inference.pipeline import Pipeline, load, require_stages
 from tfnodule.inference.report import write_report
 from tfnodule.jobs import claim
 from tfnodule.scans.read import read_scan
@@ -55,8 +55,9 @@ def predict_batch(
     workers: int | None = None,
 ) -> Batch:
     """Writes the tables and reports for `scans`, which may also be one cohort table, into `out`."""
-    run = load(model, finder=finder).run
-    require_stages(run, listed_candidates=candidates is not None)
+    runs = load(model, finder=finder).runs
+    for run in runs:
+        run.require_stages(listed_candidates=candidates is not None)
     if candidates:
         read_points(candidates)
     requests = _requests(scans, series)
@@ -65,7 +66,7 @@ def predict_batch(
     ):  # A typing slip should not wait for a worker.
         raise InputError(f"{requests[0].path}: no such file or folder")
     settings = {
-        "model": [stage.card.id for stage in run.stages.values()],
+        "model": [stage.card.id for run in runs for stage in run.stages.values()],
         "candidate list": candidates and sha256_of_file(candidates),
     }
     with claim(out, settings, work=[f"{RESULTS}/*.json", f"{REPORTS}/*.html", *TABLES]):
@@ -124,7 +125,7 @@ def _predict_one(job: _Job, request: Request) -> None:
         if rows is None:
             raise InputError(f"{job.candidates}: has no row for {scan.series_uid!r}")
         listed = points.centres_xyz[rows].tolist()
-    prediction = _pipeline(job.model, job.finder).predict(scan, candidates_xyz=listed)
+    prediction = _loaded(job.model, finder=job.finder).predict(scan, candidates_xyz=listed)
     write_report(job.out / REPORTS / file_name(request.id, ".html"), request.id, scan, prediction)
     result = SavedResult(
         id=request.id, path=str(request.path), series=request.series, stamp=stamp, prediction=prediction
@@ -132,9 +133,7 @@ def _predict_one(job: _Job, request: Request) -> None:
     result.write(_result_path(job.out, request.id))
 
 
-@cache
-def _pipeline(model: Path, finder: Path | None) -> Pipeline:
-    return load(model, finder=finder)
+_loaded = cache(load)
 
 
 @cache

@@ -1,6 +1,7 @@
 """A run as one numbered SavedModel, with a signature for each stage."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
@@ -16,13 +17,20 @@ from tfnodule.runs.signatures import Outputs, Signature, signature
 DESCRIPTION = "assets.extra/tfnodule.json"
 
 
-def export(run: Run, base_path: Path) -> Path:
-    """Saves the next version under `base_path`. A server never sees it before it is whole."""
-    networks = {task: stage.load_network() for task, stage in run.stages.items()}
-    signatures: dict[str, Signature] = {task: signature(network) for task, network in networks.items()}
-    signatures["serving_default"] = signatures[run.card.task]
-    if run.card.task != "finder":
-        signatures["records"] = _on_records(signatures[run.card.task], run.card.data.settings)
+def export(runs: Sequence[Run], base_path: Path) -> Path:
+    """Saves a run, or an ensemble's runs, as the next version, which appears only when it is whole."""
+    prefixes = [f"{run.path.name}_" for run in runs] if len(runs) > 1 else [""]
+    stages = {
+        prefix + task: stage
+        for prefix, run in zip(prefixes, runs, strict=True)
+        for task, stage in run.stages.items()
+    }
+    networks = {name: stage.load_network() for name, stage in stages.items()}
+    signatures = {name: signature(network) for name, network in networks.items()}
+    card = runs[0].card
+    signatures["serving_default"] = _mean([signatures[prefix + card.task] for prefix in prefixes])
+    if card.task != "finder":
+        signatures["records"] = _on_records(signatures["serving_default"], card.data.settings)
 
     module = tf.Module()
     module.weights = [variable.value for network in networks.values() for variable in network.variables]
@@ -32,8 +40,20 @@ def export(run: Run, base_path: Path) -> Path:
         )
         with disk_errors(base_path), atomic(base_path / str(version)) as draft:
             tf.saved_model.save(module, str(draft), signatures)
-            write_text(draft / DESCRIPTION, json.dumps(_description(run), indent=2))
+            write_text(draft / DESCRIPTION, json.dumps(_description(stages), indent=2))
     return base_path / str(version)
+
+
+def _mean(members: list[Signature]) -> Signature:
+    @tf.function(input_signature=members[0].input_signature, autograph=False)
+    def mean(inputs: tf.Tensor) -> Outputs:
+        return tf.nest.map_structure(_average, *(member(inputs) for member in members))
+
+    return mean if len(members) > 1 else members[0]
+
+
+def _average(*outputs: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.reduce_mean(tf.cast(tf.stack(outputs), tf.float32), axis=0), outputs[0].dtype)
 
 
 def _on_records(score: Signature, settings: RecordSettings) -> Signature:
@@ -50,14 +70,14 @@ def _on_records(score: Signature, settings: RecordSettings) -> Signature:
     return on_records
 
 
-def _description(run: Run) -> dict[str, object]:
+def _description(stages: dict[str, Run]) -> dict[str, object]:
     """What a client needs to prepare inputs and read outputs. A card's hashes of patients stay out of it."""
     inputs = {"spacing_mm", "window_hu", "cube_size", "max_candidates"}
     return {
-        task: {
+        name: {
             "id": stage.card.id,
             "score": stage.card.score_name,
             **stage.card.data.settings.model_dump(include=inputs),
         }
-        for task, stage in run.stages.items()
+        for name, stage in stages.items()
     }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tfnodule.cohorts.tables import FINDINGS, PATIENTS, SEEN, write_table
+from tfnodule.cohorts.tables import FINDINGS, PATIENTS, POINT_HEADER, SEEN, write_table
 from tfnodule.files import sha256_of_text
 from tfnodule.inference.results import Finding, Prediction
 from tfnodule.settings import Settings
@@ -48,7 +48,7 @@ def write_tables(out: Path, results: Sequence[SavedResult], failures: Mapping[st
         for result in results
     )
     write_table(out / PATIENTS, ["id", score_name, "seriesuid", SEEN], patients)
-    header = ["seriesuid", "coordX", "coordY", "coordZ", "probability", "diameter_mm"]
+    header = [*POINT_HEADER, "probability", "diameter_mm"]
     header += ["malignancy", f"{score_name}_score", "id", SEEN]
     rows = (_row(result, finding) for result in results for finding in result.prediction.findings)
     write_table(out / FINDINGS, header, rows)

@@ -1,6 +1,5 @@
 """From a scan to candidates, cubes and scores. `convert` and `predict` both take this road."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from tfnodule.candidates.clustering import find_candidates
 from tfnodule.candidates.cropping import ProbabilityMap, cut_cubes, lung_volume
-from tfnodule.errors import InputError
 from tfnodule.inference.networks import LocalNetworks
 from tfnodule.inference.planes import mean_of_planes
 from tfnodule.inference.results import Finding, Prediction
@@ -17,7 +15,6 @@ from tfnodule.runs.run import Run
 from tfnodule.runs.seen import scan_hashes
 from tfnodule.scans.grid import Grid
 from tfnodule.scans.lungs import find_lungs
-from tfnodule.scans.read import read_scan
 from tfnodule.scans.scan import Scan
 from tfnodule.settings import RankingName, TaskName
 
@@ -66,10 +63,7 @@ class Pipeline:
     def __init__(self, run: Run) -> None:
         self.run, self.stages, self.networks = run, run.stages, LocalNetworks(run)
 
-    def predict(self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None) -> Prediction:
-        """Findings and a patient score. With `candidates_xyz`, every one of those is scored, and no other."""
-        require_stages(self.run, listed_candidates=candidates_xyz is not None)
-        survey = self.survey(scan if isinstance(scan, Scan) else read_scan(scan))
+    def predict(self, survey: Survey, candidates_xyz: Centres | None = None) -> Prediction:
         settings = self.run.card.data.settings
         if candidates_xyz is None:
             findings = self.candidates(survey, settings)
@@ -139,17 +133,3 @@ def _with(name: str, findings: list[Finding], values: np.ndarray) -> list[Findin
     return [
         each.model_copy(update={name: value}) for each, value in zip(findings, values.tolist(), strict=True)
     ]
-
-
-def require_stages(run: Run, *, listed_candidates: bool) -> None:
-    if listed_candidates and "candidate" not in run.stages:
-        raise InputError(f"{run.path}: has no candidate classifier to score a list with; see `fit candidate`")
-    if not listed_candidates and "finder" not in run.stages:
-        raise InputError(
-            f"{run.path}: learnt from a list of candidates, so it needs --finder or --candidates"
-        )
-
-
-def load(run: str | os.PathLike, *, finder: str | os.PathLike | None = None) -> Pipeline:
-    """A run, ready to `predict`. `finder` is for one that learnt from a list of candidates."""
-    return Pipeline(Run.open(run).after(Run.open(finder)) if finder else Run.open(run))

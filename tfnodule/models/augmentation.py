@@ -19,8 +19,8 @@ _PRIME = 46337  # The largest whose square fits in 32 bits.
 class CubeAugmentation(keras.Layer):
     """Varies each uint8 cube of (..., size, size, size, channels) on its own, in training only.
 
-    A cube's draws come from the seed and its own voxels, not from its place in the batch, so order and padding
-    change nothing. Padding stays zero. Noise goes on the first channel, the CT, alone.
+    A cube's draws come from the seed and its own voxels, not from its place in the batch, so order and
+    padding change nothing. Padding stays zero. Noise goes on the first channel, the CT, alone.
     """
 
     def __init__(self, settings: Augmentation | dict | None = None, *, seed: int = 0, **kwargs: Any) -> None:
@@ -37,7 +37,7 @@ class CubeAugmentation(keras.Layer):
         self.noise = np.pad(noise, [(0, 0), (0, self.channels - 1)]).ravel()
 
     def call(self, cubes: Tensor, draws: Tensor = None, training: bool = False) -> Tensor:
-        """With `draws`, `DRAWS` uniform numbers, the result depends on the arguments alone, as tf.data needs."""
+        """With `draws`, eight uniform numbers, the result depends on the arguments alone, for tf.data."""
         if not training:
             return cubes
         draws = keras.random.uniform((DRAWS,), dtype="float32", seed=self.seeds) if draws is None else draws
@@ -80,7 +80,8 @@ class CubeAugmentation(keras.Layer):
     def _warp(self, cube: Tensor, angle: Tensor, zoom: Tensor, shift: Tensor) -> Tensor:
         """Trilinear rotation about the last axis, zoom and shift. Beyond the cube, its faces repeat.
 
-        The last axis stays whole, so this moves rows, not voxels. After `_turn`, that axis is any of the three.
+        The last axis stays whole, so this moves rows, not voxels. After `_turn`, that axis is any of the
+        three.
         """
         middle, last = (self.size - 1) / 2, self.size - 1
         steps = (ops.arange(self.size, dtype="float32") - middle) / zoom

@@ -38,7 +38,7 @@ class ScoreCandidates(keras.Layer):
         return ops.where(any_real, self._score(winners, training), PADDING_LOGIT)
 
     def _score_real(self, cubes: Tensor, training: bool) -> Tensor:
-        real = ops.max(cubes, axis=(1, 2, 3, 4)) > 0
+        real = ops.max(cubes, axis=(1, 2, 3, 4), initial=0) > 0
         if on_tensorflow_cpu():  # Elsewhere a compiler wants fixed shapes, so padding is scored too.
             scored = self._score(ops.take(cubes, ops.nonzero(real)[0], axis=0), training)
             position = ops.cumsum(ops.cast(real, "int32"))
@@ -77,7 +77,7 @@ def calibrated_probability(logit: Tensor) -> Tensor:
 
 
 def _scorer(scorer: ScorerName | keras.Model, size: int, ct_only: bool) -> keras.Model:
-    return cube_scorer(scorer, size=size, ct_only=ct_only) if isinstance(scorer, str) else scorer
+    return scorer if isinstance(scorer, keras.Model) else cube_scorer(scorer, size=size, ct_only=ct_only)
 
 
 def candidate_classifier(
@@ -98,8 +98,8 @@ def patient_classifier(
 ) -> keras.Model:
     """uint8 cubes (batch, candidates, size, size, size, 2) to a probability (batch, 1).
 
-    `scorer` is a name, or any built model from uint8 cubes to logits (batch, 1). Its batch norm is frozen, since
-    batch statistics would let padding and other patients into a patient's score.
+    `scorer` is a name, or any built model from uint8 cubes to logits (batch, 1). Its batch norm is frozen,
+    since batch statistics would let padding and other patients into a patient's score.
     """
     network = _scorer(scorer, size, ct_only)
     for layer in _within(network):

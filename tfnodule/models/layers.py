@@ -57,8 +57,8 @@ class Convolution(keras.Layer):
 class GroupNorm(keras.Layer):
     """Group normalisation, so that a cube's score depends on that cube alone.
 
-    It equals Keras's, but reduces each channel first and forms the groups from those sums, which is about three
-    times faster on a CPU.
+    It equals Keras's, but reduces each channel first and forms the groups from those sums, which is about
+    three times faster on a CPU.
     """
 
     GROUPS = 8

@@ -19,7 +19,8 @@ _TINY = 1e-12  # Keeps logarithms and their gradients finite.
 class Reduction(keras.Layer):
     """Logits (batch, candidates), with `PADDING_LOGIT` for padding, to logits (batch, 1).
 
-    Every kind is worked out as a logit, so that the loss keeps a gradient where a probability would round to 0 or 1.
+    Every kind is worked out as a logit, so that the loss keeps a gradient where a probability would round to
+    0 or 1.
     """
 
     def __init__(self, kind: ReductionName = "max", **kwargs: Any) -> None:

@@ -48,7 +48,8 @@ def resnet3d(x: Tensor) -> Tensor:
 def compact(x: Tensor) -> Tensor:
     """Two narrow branches: the cube's middle in detail, and all of it coarsely.
 
-    The candidate is always in the middle. One branch over the whole cube drowns its margin in its surroundings.
+    The candidate is always in the middle. One branch over the whole cube drowns its margin in its
+    surroundings.
     """
     middle = layers.Cropping3D(x.shape[1] * 3 // 16, name="detail_crop")(x)
     detail = layers.MaxPooling3D(name="detail_stem_pool")(

@@ -32,8 +32,9 @@ def dataset(
 ) -> tf.data.Dataset:
     """One finite pass of (input, label) batches.
 
-    Only "train" is shuffled and augmented: anew for each pass, and in the same way for the same seed. Training
-    batches of candidates are balanced, and held-out ones carry their sampling weights as a third element.
+    Only "train" is shuffled and augmented: anew for each pass, and in the same way for the same seed.
+    Training batches of candidates are balanced, and held-out ones carry their sampling weights as a third
+    element.
     """
     records = RecordSet.open(path)
     folds = records.manifest.split.changed(validation=validation_folds, test=test_folds).folds(split)
@@ -51,7 +52,7 @@ def dataset(
     if not feed.count(folds):
         raise InputError(f"{records.path}: has no records in its {split} split")
     if split != "train":
-        return held_out_batches(feed, folds, batch_size)
+        return _batched(feed.held_out(folds), feed.count(folds), batch_size)
     records.require_whole(records.shards(folds))
     pass_seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True).take(1)
     return _batched(
@@ -59,8 +60,16 @@ def dataset(
     )
 
 
-def held_out_batches(feed: Feed, folds: Folds, batch_size: int) -> tf.data.Dataset:
-    return _batched(feed.held_out(folds), feed.count(folds), batch_size)
+def validation_batches(examples: tf.data.Dataset, count: int, batch_size: int) -> tf.data.Dataset:
+    """Full batches of (input, label, weight), since a replica that is left with nothing breaks.
+
+    Blanks of no weight fill the last one, and the others weigh more to keep the mean.
+    """
+    total = count + -count % batch_size
+    blank = tuple(tf.zeros(spec.shape, spec.dtype) for spec in examples.element_spec)
+    weighted = examples.map(lambda inputs, label, weight: (inputs, label, weight * total / count))
+    blanks = tf.data.Dataset.from_tensors(blank).repeat(total - count)
+    return _batched(weighted.concatenate(blanks), total, batch_size)
 
 
 def training_batches(
@@ -68,8 +77,9 @@ def training_batches(
 ) -> tf.data.Dataset:
     """`steps` batches for each of `epochs`.
 
-    An epoch depends on the seed and its number alone, so a resumed run sees what an unbroken one would. Its last
-    batch is filled from a new pass: replicas with unequal shares would not add up to one device's gradient.
+    An epoch depends on the seed and its number alone, so a resumed run sees what an unbroken one would. Its
+    last batch is filled from a new pass: replicas with unequal shares would not add up to one device's
+    gradient.
     """
     feed.records.require_whole(feed.records.shards(folds))
 

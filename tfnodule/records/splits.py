@@ -27,7 +27,7 @@ class Split(Settings):
     def changed(
         self, *, validation: Sequence[int] | None = None, test: Sequence[int] | None = None
     ) -> "Split":
-        """This split with other held-out folds. One that is not given stays, or moves out of the other's way."""
+        """With other held-out folds. Those that are not given stay, or move out of the others' way."""
         folds = self.all
         given = [*(validation or ()), *(test or ())]
         if unknown := sorted(set(given) - set(folds)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -12,7 +13,7 @@ from tfnodule.records.manifest import Shard
 from tfnodule.records.record_set import RecordSet
 
 OPEN_SHARDS = 8
-Seed = tf.Tensor
+Seed: TypeAlias = tf.Tensor
 """Two int64s, as TensorFlow's stateless random functions take them."""
 
 

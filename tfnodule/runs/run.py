@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 CARD = "card.json"
 NETWORK = "model.keras"
+ENSEMBLE = "ensemble.json"
 EARLIER = "earlier"
 """In a run or a record set, the folder of the run that gave its candidates."""
 
@@ -33,6 +34,8 @@ class Run:
     def open(cls, path: str | os.PathLike) -> "Run":
         """Checks every stage's files, without loading a network."""
         path = Path(path)
+        if (path / ENSEMBLE).is_file():
+            raise InputError(f"{path}: is an ensemble, where one run is needed, such as {path / 'fold0'}")
         if not (path / CARD).is_file():
             raise InputError(f"{path}: has no {CARD}, so it is not a run, or `fit` has not finished")
         card = Card.read(path / CARD)
@@ -70,6 +73,17 @@ class Run:
         if run is None or "finder" not in run.stages:
             raise InputError(f"{self.path}: has no finder; train one with `tfnodule fit finder`")
         return run
+
+    def require_stages(self, *, listed_candidates: bool) -> None:
+        """Refuses to predict if it can neither find candidates nor score those that are given."""
+        if listed_candidates and "candidate" not in self.stages:
+            raise InputError(
+                f"{self.path}: has no candidate classifier to score a list with; see `fit candidate`"
+            )
+        if not listed_candidates and "finder" not in self.stages:
+            raise InputError(
+                f"{self.path}: learnt from a list of candidates, so it needs --finder or --candidates"
+            )
 
     def require_fit(self, records: RecordSet, *names: str) -> None:
         """Refuses records that differ from those it learnt from in any of the named settings."""

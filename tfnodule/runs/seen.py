@@ -13,7 +13,8 @@ _UID = re.compile(r"\d+(\.\d+){2,}")
 def scan_hashes(scan: Scan, patient: str = "") -> tuple[str, ...]:
     """Hashes of the patient, the series UID and the voxels. A scan is seen if any one of them is.
 
-    The voxels catch a copy under another name or format. A name such as `ct`, which is no UID, identifies nothing.
+    The voxels catch a copy under another name or format. A name such as `ct`, which is no UID, identifies
+    nothing.
     """
     keys = [("voxels", hashlib.sha256(scan.hu[::2, ::4, ::4].tobytes()).hexdigest())]
     if patient := patient or scan.patient_id:

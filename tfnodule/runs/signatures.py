@@ -1,5 +1,7 @@
 """Each stage as one graph with free sizes. `predict` calls these, and `export` saves the same ones."""
 
+from typing import TypeAlias
+
 import keras
 import tensorflow as tf
 
@@ -8,7 +10,7 @@ from tfnodule.models.unet import SIZE_STEP
 from tfnodule.settings import NEIGHBOURS
 
 Outputs = dict[str, tf.Tensor]
-Signature = tf.types.experimental.PolymorphicFunction
+Signature: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
 def signature(network: keras.Model) -> Signature:

@@ -22,7 +22,7 @@ class Devices:
 
     @classmethod
     def detect(cls) -> Self:
-        """All GPUs if there are any, or else all logical CPUs, of which there is one unless more were set up."""
+        """All GPUs if there are any; otherwise the CPU, or all the logical ones that it was split into."""
         gpus, cpus = tf.config.get_visible_devices("GPU"), tf.config.list_logical_devices("CPU")
         if not gpus and len(cpus) > 1:  # The usual all-reduce crashes on CPUs.
             return cls(tf.distribute.MirroredStrategy(cpus, tf.distribute.ReductionToOneDevice()))

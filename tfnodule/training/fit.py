@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -26,13 +27,7 @@ logger = logging.getLogger(__name__)
 
 def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
     task = prepare(settings, RecordSet.open(records_path))
-    job = {
-        "task": settings.task,
-        "settings": task.settings.model_dump(exclude={"start_from"}),
-        "record set": task.records.id,
-        "run to start from": task.start and task.start.card.id,
-    }
-    with claim(out, job, work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"]), disk_errors(out):
+    with claim(out, job_of(task), work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"]), disk_errors(out):
         if (out / CARD).exists():
             logger.info("%s is already trained.", out)
         else:
@@ -42,10 +37,20 @@ def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
             )
             batch_size = devices.even_batch(settings.batch_size)
             if checkpoints.epochs < settings.epochs and not checkpoints.out_of_patience:
-                _train(task, checkpoints, devices, batch_size, out / LOGS)
+                _resume(task, checkpoints, devices, batch_size, out / LOGS)
             save_run(task, checkpoints, out, steps=checkpoints.epochs * task.steps(batch_size))
         remove(out / CHECKPOINTS)
     return Run.open(out)
+
+
+def job_of(task: Task) -> dict[str, object]:
+    """All that decides a run."""
+    return {
+        "task": task.settings.task,
+        "settings": task.settings.model_dump(exclude={"start_from"}),
+        "record set": task.records.id,
+        "run to start from": task.start and task.start.card.id,
+    }
 
 
 def prepare(settings: FitSettings, records: RecordSet) -> Task:
@@ -71,10 +76,40 @@ def _starting_point(settings: FitSettings, run: Run, records: RecordSet) -> tupl
     start.require_fit(records, "window_hu", "spacing_mm")
     if start.card.data.finder and not records.manifest.finder:
         raise InputError(f"{run.path}: learnt with a finder's channel, which {records.path} lacks")
-    return start, settings.model_copy(update={field: theirs})
+    return start, settings.model_copy(update={field: theirs, "start_from": run.path.resolve()})
 
 
-def _train(task: Task, checkpoints: Checkpoints, devices: Devices, batch_size: int, logs: Path) -> None:
+def train(
+    model: keras.Model, task: Task, *, batch_size: int, epochs: range, **options: Any
+) -> keras.callbacks.History:
+    """Stock `model.fit` on the task's batches."""
+    steps = task.steps(batch_size)
+    batches = training_batches(
+        task.feed,
+        task.split.train,
+        batch_size=batch_size,
+        steps=steps,
+        epochs=epochs,
+        seed=task.settings.seed,
+    )
+    try:
+        with naming_damage(task.records):
+            return model.fit(
+                batches,
+                validation_data=task.validation(batch_size),
+                initial_epoch=epochs.start,
+                epochs=epochs.stop,
+                steps_per_epoch=steps,
+                shuffle=False,
+                **options,
+            )
+    except tf.errors.ResourceExhaustedError as error:
+        if "OOM" not in error.message and "memory" not in error.message:
+            raise
+        raise TrainingError(f"out of memory with batches of {batch_size}; lower --batch-size") from error
+
+
+def _resume(task: Task, checkpoints: Checkpoints, devices: Devices, batch_size: int, logs: Path) -> None:
     settings, steps = task.settings, task.steps(batch_size)
     epochs = range(checkpoints.epochs, settings.epochs)
     if epochs.start:
@@ -83,23 +118,7 @@ def _train(task: Task, checkpoints: Checkpoints, devices: Devices, batch_size: i
     with devices.scope():
         model = task.compiled(total_steps=steps * settings.epochs, xla=devices.xla)
         checkpoints.resume(model)
-    batches = training_batches(
-        task.feed, task.split.train, batch_size=batch_size, steps=steps, epochs=epochs, seed=settings.seed
-    )
     progress = Progress(f"Training the {settings.task} stage", steps=steps, epochs=epochs)
-    try:
-        with progress.bar, naming_damage(task.records):
-            model.fit(
-                batches,
-                validation_data=task.validation(batch_size),
-                initial_epoch=epochs.start,
-                epochs=epochs.stop,
-                steps_per_epoch=steps,
-                callbacks=[keras.callbacks.TensorBoard(logs), checkpoints, progress],
-                shuffle=False,
-                verbose=0,
-            )
-    except tf.errors.ResourceExhaustedError as error:
-        if "OOM" not in error.message and "memory" not in error.message:
-            raise
-        raise TrainingError(f"out of memory with batches of {batch_size}; lower --batch-size") from error
+    with progress.bar:
+        callbacks = [keras.callbacks.TensorBoard(logs), checkpoints, progress]
+        train(model, task, batch_size=batch_size, epochs=epochs, callbacks=callbacks, verbose=0)

@@ -18,7 +18,7 @@ from tfnodule.settings import (
     Tuned,
 )
 
-Epochs = Annotated[int, Field(ge=1, description="The most passes over the training folds.")]
+Folds = Annotated[tuple[int, ...] | None, Parameter(consume_multiple=True)]
 BatchSize = Annotated[int, Field(ge=1, description="Examples in a step, over all devices.")]
 LearningRate = Annotated[
     float,
@@ -31,7 +31,7 @@ class FitSettings(Settings):
     task: ClassVar[TaskName]
     kind: ClassVar[Kind]
 
-    epochs: Epochs = 30
+    epochs: int = Field(default=30, ge=1, description="The most passes over the training folds.")
     batch_size: BatchSize = 32
     steps_per_epoch: int | None = Field(default=None, ge=1, description="By default, enough for one pass.")
     optimizer: Annotated[Literal["adam", "sgd"], Tuned()] = Field(
@@ -45,10 +45,10 @@ class FitSettings(Settings):
     patience: int = Field(
         default=10, ge=1, description="Stop after this many epochs without a better validation loss."
     )
-    validation_folds: tuple[int, ...] | None = Field(
+    validation_folds: Folds = Field(
         default=None, description="For early stopping and calibration. By default the second highest fold."
     )
-    test_folds: tuple[int, ...] | None = Field(
+    test_folds: Folds = Field(
         default=None, description="Read only by `evaluate`. By default the highest fold."
     )
     start_from: Path | None = Field(default=None, description="A run whose weights to start from.")
@@ -86,7 +86,8 @@ class CubeSettings(FitSettings):
 class CandidateSettings(CubeSettings):
     """Train a classifier of nodules against other candidates, on `candidates` records."""
 
-    task, kind = "candidate", "candidates"
+    task: ClassVar[TaskName] = "candidate"
+    kind = "candidates"
 
     balance: Annotated[float, Tuned(1.0, 8.0, log=True)] = Field(
         default=1,
@@ -115,6 +116,13 @@ class PatientSettings(CubeSettings):
     reduction: Annotated[ReductionName, Tuned()] = Field(
         default="max", description="From the candidates' scores to the patient's."
     )
+
+
+class SearchSettings(Settings):
+    algorithm: Literal["random", "hyperband", "bayesian"] = Field(
+        default="random", description="How trials are chosen."
+    )
+    trials: int = Field(default=10, ge=1, description="The most trials to run.")
 
 
 TASK_SETTINGS: dict[TaskName, type[FitSettings]] = {

@@ -14,7 +14,7 @@ from tfnodule.errors import InputError
 from tfnodule.metrics.calibration import Calibration
 from tfnodule.models.classifiers import scorer_of
 from tfnodule.models.scorers import copy_weights
-from tfnodule.records.datasets import held_out_batches
+from tfnodule.records.datasets import validation_batches
 from tfnodule.records.feeds import CandidateFeed, CropFeed, Feed, PatientFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.schema import NODULE_GROUPS, Group
@@ -70,8 +70,14 @@ class Task(ABC, Generic[AnySettings]):
         return self.settings.steps_per_epoch or math.ceil(self.feed.count(self.split.train) / batch_size)
 
     def validation(self, batch_size: int) -> tf.data.Dataset | None:
-        folds = self.split.validation
-        return held_out_batches(self.feed, folds, batch_size) if self.feed.count(folds) else None
+        if not (count := self.feed.count(self.split.validation)):
+            return None
+        examples = self.feed.held_out(self.split.validation)
+        weighted = examples.map(lambda inputs, label, *_: (inputs, label, self._validation_weight(label)))
+        return validation_batches(weighted, count, batch_size)
+
+    def _validation_weight(self, label: tf.Tensor) -> tf.Tensor:
+        return tf.constant(1.0)
 
     def threshold(self, calibration: Calibration) -> float:
         return 0.5
@@ -147,7 +153,7 @@ class CubeTask(Task[AnyCubeSettings]):
             keras.metrics.Recall(name="recall"),
             keras.metrics.Precision(name="precision"),
         ]
-        return {"loss": "binary_crossentropy", "metrics": metrics}
+        return {"loss": "binary_crossentropy", "weighted_metrics": metrics}
 
 
 class PatientTask(CubeTask[PatientSettings]):
@@ -200,22 +206,15 @@ class CandidateTask(CubeTask[CandidateSettings]):
     def check(self) -> None:
         self.feed.require_both_classes(self.split.train)
 
-    def validation(self, batch_size: int) -> tf.data.Dataset | None:
-        """Weighted to the training batches' mix. At the true one, the best epoch would be one that says "no"."""
-        batches, feed, folds = super().validation(batch_size), self.feed, self.split.validation
-        if batches is None:
-            return None
-        share = feed.positive_share(self.split.train)
-        counts = [max(1, self.records.count(folds, groups)) for groups in self.classes]
-        weights = [
-            wanted * sum(counts) / count for wanted, count in zip((1 - share, share), counts, strict=True)
-        ]
-        return batches.map(
-            lambda cubes, labels, _: (cubes, labels, tf.where(labels[:, 0] > 0, weights[1], weights[0]))
-        )
+    def _validation_weight(self, label: tf.Tensor) -> tf.Tensor:
+        """Gives the training batches' mix. At the true one, the best epoch would be one that says "no"."""
+        share = self.feed.positive_share(self.split.train)
+        negatives, positives = (self.records.count(self.split.validation, groups) for groups in self.classes)
+        weight = tf.where(label[0] > 0, share / max(positives, 1), (1 - share) / max(negatives, 1))
+        return weight * (negatives + positives)
 
     def threshold(self, calibration: Calibration) -> float:
-        """Where the network itself says one half. At a rare class's true prevalence, few scores reach that."""
+        """Where the uncalibrated score is one half: few calibrated scores of a rare class reach that."""
         return float(calibration.apply(0.5))
 
 

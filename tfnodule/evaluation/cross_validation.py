@@ -1,0 +1,141 @@
+"""Cross-validation by patient. Each fold retrains every earlier stage that learnt from the same cohort."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from tfnodule.cohorts.sheets import read_columns
+from tfnodule.cohorts.tables import FINDINGS
+from tfnodule.conversion.convert import convert
+from tfnodule.errors import InputError
+from tfnodule.evaluation.runs import METRICS, NODULES, SCANS, SCORES, evaluate_run, judge_findings
+from tfnodule.evaluation.verdict import Verdict
+from tfnodule.files import remove, sha256_of_text, write_text
+from tfnodule.jobs import claim
+from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.metrics.froc import FrocMetrics
+from tfnodule.metrics.plots import plot_scores
+from tfnodule.records.record_set import RecordSet
+from tfnodule.records.settings import RecordSettings, Source
+from tfnodule.records.splits import Split
+from tfnodule.runs.ensemble import Ensemble
+from tfnodule.runs.run import ENSEMBLE, Run, open_earlier
+from tfnodule.training.fit import fit, job_of, prepare
+from tfnodule.training.scoring import Scores
+from tfnodule.training.settings import TASK_SETTINGS, FitSettings
+
+WORK, EVALUATION = ".work", "evaluation"
+logger = logging.getLogger(__name__)
+
+
+def cross_validate(
+    settings: FitSettings, records_path: Path, out: Path, *, count: int, workers: int | None = None
+) -> Verdict:
+    """Trains `out/fold0` and so on, and judges their pooled out-of-fold scores."""
+    records = RecordSet.open(records_path)
+    if settings.test_folds is not None or settings.validation_folds is not None:
+        raise InputError("cross-validation chooses the test and validation folds itself; set --folds")
+    splits = _splits(sorted({scan.fold for scan in records.manifest.scans}), count)
+    members = tuple(f"fold{number}" for number in range(count))
+    with claim(out, job_of(prepare(settings, records)) | {"folds": count}, work=["fold*", WORK]):
+        for name, split in zip(members, splits, strict=True):
+            if not (out / name / EVALUATION / METRICS).exists():
+                logger.info("%s of %d: the test is fold %s.", name, count, ", ".join(map(str, split.test)))
+                _Fold(records.manifest.cohort, split, out / WORK, name, workers).run(
+                    settings, records, out / name
+                )
+            remove(out / WORK / name)
+        remove(out / WORK)
+        verdict = _pool([Run.open(out / name) for name in members], out / EVALUATION)
+        write_text(out / EVALUATION / METRICS, verdict.text(json=True) + "\n")
+        Ensemble(members=members).write(out / ENSEMBLE)
+    return verdict
+
+
+def _splits(folds: list[int], count: int) -> list[Split]:
+    """Each run tests on its share of the folds, and validates on the next one."""
+    if not 2 <= count <= len(folds) or len(folds) - -(-len(folds) // count) < 2:
+        raise InputError(
+            f"the records have {len(folds)} folds, which --folds {count} cannot split three ways"
+        )
+    tests = [part.tolist() for part in np.array_split(folds, count)]
+    following = [test[:1] for test in (*tests[1:], tests[0])]
+    return [
+        Split.default(folds).changed(validation=after, test=test)
+        for test, after in zip(tests, following, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Fold:
+    cohort: str
+    split: Split
+    work: Path
+    name: str
+    workers: int | None
+
+    def run(self, settings: FitSettings, records: RecordSet, out: Path) -> None:
+        manifest = records.manifest
+        earlier = open_earlier(records.path, manifest.finder)
+        if earlier and (clean := self._without_test(earlier)) is not earlier:
+            records = self._records(manifest.source, manifest.settings, clean)
+        fit(self._settings(settings, manifest.cohort), records.path, out)
+        evaluate_run(out, records.path, out / EVALUATION)
+
+    def _without_test(self, run: Run) -> Run:
+        """`run` itself if none of it learnt from the cohort; otherwise its recipe again, on this split."""
+        data, earlier = run.card.data, run.earlier and self._without_test(run.earlier)
+        original = TASK_SETTINGS[run.card.task](**run.card.settings)
+        settings = self._settings(original, data.cohort)
+        if earlier is run.earlier and data.cohort != self.cohort and settings == original:
+            return run
+        records = self._records(data.source, data.settings, earlier)
+        return fit(settings, records.path, self.work / self.name / run.card.id[:16])
+
+    def _settings(self, settings: FitSettings, cohort: str) -> FitSettings:
+        changes: dict[str, object] = {}
+        if cohort == self.cohort:
+            changes = {"validation_folds": self.split.validation, "test_folds": self.split.test}
+        if settings.start_from:
+            changes["start_from"] = self._without_test(Run.open(settings.start_from)).path
+        return settings.model_copy(update=changes)
+
+    def _records(self, source: Source, settings: RecordSettings, finder: Run | None) -> RecordSet:
+        """Those that need no finder serve every fold."""
+        folder = self.work / self.name if finder else self.work
+        out = folder / sha256_of_text(source, settings, finder and finder.card.id)[:16]
+        return convert(source, settings, out, finder=finder.path if finder else None, workers=self.workers)
+
+
+def _pool(runs: list[Run], out: Path) -> Verdict:
+    """Joins the folds' own tables, and judges those."""
+    card, folders = runs[0].card, [run.path / EVALUATION for run in runs]
+    verdicts = [json.loads((folder / METRICS).read_bytes()) for folder in folders]
+    for name in (FINDINGS, NODULES, SCANS) if card.task == "finder" else (SCORES,):
+        tables = [(folder / name).read_text(encoding="utf-8").partition("\n") for folder in folders]
+        write_text(out / name, "".join([*tables[0][:2], *(rows for _, _, rows in tables)]))
+    subject = "out of fold" + ", phantoms" * card.phantom
+    metrics: ClassificationMetrics | FrocMetrics
+    if card.task == "finder":
+        metrics = judge_findings(out, subject)
+    else:
+        ids, patients, *figures = read_columns(
+            out / SCORES, ["id", "patient", "truth", "weight", card.score_name]
+        ).values()
+        scored = Scores(
+            np.array(ids.texts()), np.array(patients.texts()), *(each.numbers() for each in figures)
+        )
+        plot_scores(
+            scored.labels,
+            scored.scores,
+            out,
+            weights=scored.weights,
+            subject=subject,
+        )
+        metrics = scored.metrics(fmean(run.card.threshold for run in runs))
+    seen = sum(verdict["seen_in_training"] for verdict in verdicts)
+    return Verdict(metrics=metrics, seen_in_training=seen, notes=tuple(verdicts[0]["notes"]))

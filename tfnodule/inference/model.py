@@ -1,0 +1,84 @@
+"""A run or an ensemble, ready to predict."""
+
+import math
+import os
+from collections.abc import Sequence
+from statistics import fmean
+
+from tfnodule.inference.pipeline import Centres, Pipeline, Survey
+from tfnodule.inference.results import Finding, Prediction
+from tfnodule.runs.ensemble import open_members
+from tfnodule.runs.run import Run
+from tfnodule.scans.read import read_scan
+from tfnodule.scans.scan import Scan
+
+SAME_PLACE_MM = 3.0
+"""Two members' findings are one if they lie this close, or within the better one's radius."""
+
+
+class Model:
+    """Load it once and apply it often: each network is loaded when it is first needed."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs, self._pipelines = runs, [Pipeline(run) for run in runs]
+
+    def predict(self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None) -> Prediction:
+        """Findings and a patient score. With `candidates_xyz`, every one of those is scored, and no other."""
+        for run in self.runs:
+            run.require_stages(listed_candidates=candidates_xyz is not None)
+        scan = scan if isinstance(scan, Scan) else read_scan(scan)
+        surveys: dict[str | None, Survey] = {}
+        predictions = []
+        for pipeline in self._pipelines:
+            finder = pipeline.stages["finder"].card.id if "finder" in pipeline.stages else None
+            if finder not in surveys:
+                surveys = {finder: pipeline.survey(scan)}
+            predictions.append(pipeline.predict(surveys[finder], candidates_xyz))
+        return (
+            predictions[0] if len(predictions) == 1 else _mean(predictions, listed=candidates_xyz is not None)
+        )
+
+
+def load(run: str | os.PathLike, *, finder: str | os.PathLike | None = None) -> Model:
+    """A run's or an ensemble's folder. `finder` is for one that learnt from a list of candidates."""
+    return Model([member.after(Run.open(finder)) if finder else member for member in open_members(run)])
+
+
+def _mean(predictions: Sequence[Prediction], *, listed: bool) -> Prediction:
+    places = _by_place([each.findings for each in predictions], listed=listed)
+    findings = sorted(
+        (_mean_finding(place, len(predictions)) for place in places), key=lambda each: -each.priority
+    )
+    merged = {
+        "score": fmean(each.score for each in predictions),
+        "seen_in_training": any(each.seen_in_training for each in predictions),
+        "findings": tuple(findings[: max(len(each.findings) for each in predictions)]),
+    }
+    return predictions[0].model_copy(update=merged)
+
+
+def _by_place(members: Sequence[Sequence[Finding]], *, listed: bool) -> list[Sequence[Finding]]:
+    """Groups with at most one finding from each member."""
+    if listed:
+        return list(zip(*(sorted(own, key=lambda each: each.centre_xyz) for own in members), strict=True))
+    places: list[dict[int, Finding]] = []
+    everyones = [(member, finding) for member, own in enumerate(members) for finding in own]
+    for member, finding in sorted(everyones, key=lambda pair: -pair[1].priority):
+        for place in places:
+            best = next(iter(place.values()))
+            reach_mm = max(SAME_PLACE_MM, (best.diameter_mm or 0) / 2)
+            if member not in place and math.dist(best.centre_xyz, finding.centre_xyz) < reach_mm:
+                place[member] = finding
+                break
+        else:
+            places.append({member: finding})
+    return [list(place.values()) for place in places]
+
+
+def _mean_finding(place: Sequence[Finding], members: int) -> Finding:
+    """A member that found nothing here counts as a probability of zero, and has no say in the rest."""
+    means = {"probability": sum(each.probability for each in place) / members}
+    for name in ("diameter_mm", "malignancy", "score"):
+        if values := [getattr(each, name) for each in place if getattr(each, name) is not None]:
+            means[name] = fmean(values)
+    return place[0].model_copy(update=means)
