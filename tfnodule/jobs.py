@@ -32,16 +32,19 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim(folder: Path, job: Mapping[str, Any], *, work: Sequence[str]) -> Iterator[None]:
+def claim(folder: Path, command: str, job: Mapping[str, Any], *, work: Sequence[str]) -> Iterator[None]:
     """Takes `folder` for `job`, unless it holds another's work: files that match a pattern in `work`."""
-    wanted = to_jsonable_python(job)
+    wanted = to_jsonable_python({"command": command, **job})
     with exclusive(folder):
+        held = json.loads((folder / JOB).read_bytes()) if (folder / JOB).is_file() else None
         done = next((path for pattern in work for path in folder.glob(pattern)), None)
+        if held and held["command"] != command:
+            raise InputError(f"{folder}: holds the output of `{held['command']}`; choose another --out")
         if done is None:
             write_text(folder / JOB, json.dumps(wanted, indent=2))
-        elif not (folder / JOB).is_file():
+        elif held is None:
             raise InputError(f"{folder}: already holds {done.relative_to(folder)}; choose another --out")
-        elif difference := _difference(json.loads((folder / JOB).read_bytes()), wanted):
+        elif difference := _difference(held, wanted):
             raise InputError(f"{folder}: was made with {difference}; choose another --out, or delete it")
         yield
 

@@ -1,5 +1,6 @@
 """Settings that several layers share. Each is declared once; flags, help and saved values come from here."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -38,13 +39,14 @@ class Settings(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls.model_validate_json(path.read_bytes())
-        except ValidationError as error:
-            cause = "is damaged, or comes from a newer tfnodule"
-            raise InputError(f"{path}: {cause} ({first_problem(error)})") from None
+            return cls.model_validate(json.loads(path.read_bytes()))
+        except ValueError as error:
+            cause = first_problem(error) if isinstance(error, ValidationError) else error
+            raise InputError(f"{path}: is damaged, or comes from a newer tfnodule ({cause})") from None
 
     def write(self, path: Path) -> None:
-        write_text(path, self.model_dump_json(indent=2) + "\n")
+        # Python's encoder, unlike pydantic's, keeps a file name that is not UTF-8.
+        write_text(path, json.dumps(self.model_dump(), indent=2, default=str) + "\n")
 
 
 def first_problem(error: ValidationError) -> str:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import as_completed
 from multiprocessing.sharedctypes import Synchronized
+from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
@@ -21,6 +22,7 @@ from tfnodule.progress import progress_bar
 
 WORKER_BYTES = 2.5e9
 """TensorFlow, and the copies of a large scan."""
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 MOST_WORKERS = 8
 """By default. Each holds a context on a GPU; further cores go to the workers' threads."""
 
@@ -45,7 +47,7 @@ def run_each(
     if not items:
         return {}, {}
     # The threads follow from the whole job, so that a resumed one adds its floats in the same order.
-    by_memory = int(psutil.virtual_memory().total / WORKER_BYTES)
+    by_memory = int(_memory_bytes() / WORKER_BYTES)
     count = max(1, min(done + len(items), workers or min(joblib.cpu_count(), by_memory, MOST_WORKERS)))
     context: Any = multiprocessing.get_context("spawn")  # TensorFlow does not survive a fork.
     start_up = (context.Value("i"), max(1, joblib.cpu_count() // count), networks)
@@ -61,6 +63,12 @@ def run_each(
         pool.join()
     failures = {name: _cause(error) for name, future in futures.items() if (error := future.exception())}
     return {name: future.result() for name, future in futures.items() if name not in failures}, failures
+
+
+def _memory_bytes() -> int:
+    """The machine's, or a container's share of it."""
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
+    return min(psutil.virtual_memory().total, int(limit) if limit.isdecimal() else 2**63)
 
 
 def _cause(error: BaseException) -> str:

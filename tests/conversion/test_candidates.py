@@ -5,15 +5,11 @@ from tfnodule.cohorts.cohort import Nodule
 from tfnodule.conversion.candidates import negative_examples, nodule_examples
 
 
-def test_a_nodule_takes_its_class_from_its_ratings_and_is_kept_if_missed():
+def test_a_candidate_takes_its_class_from_the_ratings_of_the_nodule_that_it_hits():
     nodules = [Nodule((0, 0, 0), 10, (4, 5)), Nodule((50, 0, 0), 6, (2, 3)), Nodule((0, 50, 0), 6, (3, 3))]
-    centres_xyz = np.array([[4.9, 0, 0], [90, 0, 0], [0, 50, 1]])
-    examples = nodule_examples(centres_xyz, np.array([True, False, True]), nodules)
-    assert [(each.group, tuple(each.centre_xyz)) for each in examples] == [
-        ("malignant", (4.9, 0, 0)),
-        ("unrated", (0, 50, 1)),
-        ("benign", (50, 0, 0)),
-    ]
+    examples = nodule_examples(np.array([[4.9, 0, 0], [0, 50, 1], [52, 0, 0], [5, 0, 0]]), nodules)
+    assert [each.group for each in examples] == ["malignant", "unrated", "benign", "unrated"]
+    assert [each.arrays()["malignancy"] for each in examples] == [4.5, 3, 2.5, 0]
 
 
 @pytest.mark.parametrize("count", [1, 7, 10, 500])

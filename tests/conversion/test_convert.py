@@ -112,7 +112,7 @@ def test_a_candidate_list_is_sampled_with_weights_that_restore_its_size(cli, sma
     cli("convert", "luna16", small, *options, "--out", tmp_path / "out")
     assert [record["weight"] for record in read_all(tmp_path / "out", ["non-nodule"])] == [10] * 5 * len(ids)
     positives = read_all(tmp_path / "out", ["benign", "malignant"])
-    wanted = nodules.values[np.isin(nodules.seriesuids, ids)]
+    wanted = [nodules.values[nodules.by_scan()[name][0]] for name in ids]
     np.testing.assert_allclose(
         sorted(record["diameter_mm"] for record in positives), sorted(wanted), rtol=1e-6
     )

@@ -19,9 +19,9 @@ def ensemble(made, patients):
 
 def test_every_patient_is_scored_once_by_stages_that_never_saw_them(ensemble, patients, finder):
     scans, members = RecordSet.open(patients).manifest.scans, open_members(ensemble)
-    rows = csv.DictReader((ensemble / "evaluation/scores.csv").read_text().splitlines())
+    rows = csv.DictReader((ensemble / "out-of-fold/scores.csv").read_text().splitlines())
     assert sorted(row["id"] for row in rows) == [scan.id for scan in scans]
-    assert json.loads((ensemble / "evaluation/metrics.json").read_text())["count"] == 30
+    assert json.loads((ensemble / "out-of-fold/metrics.json").read_text())["count"] == 30
     for member in members:
         assert member.stages["finder"].card.data.split == member.card.data.split
         assert [member.has_seen(scan.hashes) for scan in scans] == [

@@ -1,12 +1,15 @@
 import csv
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from tfnodule.cohorts.tables import read_points, read_scores, write_table
 from tfnodule.inference.outputs import file_name
 from tfnodule.scans.phantom import make_phantom
-from tfnodule.scans.write import write_metaimage
+from tfnodule.scans.write import write_dicom, write_metaimage
 
 
 def rows(path):
@@ -100,3 +103,29 @@ def test_file_names_are_plain_short_and_distinct(one, other):
     assert file_name(one, ".html") != file_name(other, ".html")
     assert "/" not in file_name(one, ".html")
     assert len(file_name(one, ".html")) < 110
+
+
+def test_namesakes_and_names_in_other_encodings_stay_apart(cli, finder, tmp_path):
+    paths = [tmp_path / name / "ct.mhd" for name in ("a", "b")]
+    for seed, path in enumerate(paths):
+        write_metaimage(make_phantom(seed + 5, malignant=True).scan, path)
+    write_dicom(make_phantom(7, malignant=True).scan, latin := tmp_path / os.fsdecode(b"M\xfcller"))
+    command = [
+        sys.executable,
+        "-m",
+        "tfnodule",
+        "predict",
+        *paths,
+        latin,
+        "--model",
+        finder,
+        "--out",
+        tmp_path / "out",
+    ]
+    subprocess.run(command, check=True)
+    assert [row["seriesuid"] for row in rows(tmp_path / "out/patients.csv")][:2] == ["a-ct", "b-ct"]
+    assert len(read_points(tmp_path / "out/findings.csv").by_scan()) == 3
+
+
+def test_another_commands_folder_is_refused(cli, finder, scans):
+    assert "output of `fit`" in cli("predict", scans[0], "--model", finder, "--out", finder, status=2)

@@ -77,3 +77,9 @@ def test_an_empty_or_cut_shard_is_refused_by_name(patients, tmp_path, keep):
     shard.write_bytes(shard.read_bytes()[: int(keep * shard.stat().st_size)])
     with pytest.raises(InputError, match=f"{shard.name}: this shard is damaged"):
         dataset(shard.parent)
+
+
+def test_short_epochs_reach_every_record_of_a_shard(patients):
+    feed = PatientFeed(records=RecordSet.open(patients), memory_mb=0)
+    cubes, _ = whole(training_batches(feed, [0], batch_size=1, steps=1, epochs=range(20), seed=0))
+    assert len(set(fingerprints(cubes))) == 3

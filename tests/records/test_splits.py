@@ -41,3 +41,9 @@ def test_a_fold_that_is_not_given_stays_or_moves_aside(given, validation, test):
 def test_impossible_splits_are_refused(given, cause):
     with pytest.raises(InputError, match=cause):
         TEN.changed(**given)
+
+
+def test_following_another_split_keeps_every_fold():
+    split = TEN.following(Split.default([0, 3, 4]))
+    assert (split.train, split.validation, split.test) == ((0, 1, 2, 5, 6, 7, 8, 9), (3,), (4,))
+    assert Split.default([8, 9]).following(TEN) == Split.default([8, 9])

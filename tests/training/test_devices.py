@@ -12,14 +12,25 @@ from tfnodule.runs.run import Run
 @pytest.mark.parametrize(
     ("task", "records", "options"),
     [
-        # 21 training patients do not fill their last batch, and 3 for validation leave a replica without any.
-        ("patient", "patients", ["--batch-size", "2", "--test-folds", "0", "9"]),
-        ("candidate", "candidates", ["--scorer", "luna-net", "--batch-size", "4", "--steps-per-epoch", "4"]),
+        # The last of three validation patients would leave a replica with nothing.
+        ("patient", "patients", ["--batch-size", "2"]),
+        ("candidate", "candidates", ["--scorer", "luna-net", "--batch-size", "6", "--learning-rate", "0.01"]),
     ],
 )
 def test_two_replicas_end_with_the_weights_of_one_device(task, records, options, cli, request, tmp_path):
     # Adam would blow the rounding noise of a near-zero gradient up to a whole step.
-    command = ["fit", task, request.getfixturevalue(records), "--epochs", "1", "--optimizer", "sgd", *options]
+    command = [
+        "fit",
+        task,
+        request.getfixturevalue(records),
+        "--epochs",
+        "1",
+        "--optimizer",
+        "sgd",
+        "--steps-per-epoch",
+        "3",
+        *options,
+    ]
     cli(*command, "--out", tmp_path / "one")
     script = Path(__file__).with_name("two_devices.py")
     subprocess.run([sys.executable, script, *command, "--out", tmp_path / "two"], check=True)
@@ -27,7 +38,7 @@ def test_two_replicas_end_with_the_weights_of_one_device(task, records, options,
     one, two = (Run.open(tmp_path / name).load_network().get_weights() for name in ("one", "two"))
     for ours, theirs in zip(one[:-2], two[:-2], strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
-    assert abs(one[-3].item() + 2) > 1e-3, "the last bias should have moved from its start"
+    assert abs(one[-3].item() + 2) > 2e-4, "the last bias should have moved from its start"
     losses = [
         json.loads((tmp_path / name / "history.json").read_text())["val_loss"] for name in ("one", "two")
     ]

@@ -9,7 +9,7 @@ from tfnodule.runs.run import Run
 from tfnodule.training.hypermodel import HyperModel
 from tfnodule.training.settings import FinderSettings, PatientSettings
 
-QUICK = ["--steps-per-epoch", "2", "--crop-size", "16"]
+QUICK = ["--steps-per-epoch", "2", "--crop-size", "16", "--network", "narrow"]
 
 
 def trials(out):
@@ -61,15 +61,15 @@ def test_hyperband_gives_its_better_trials_more_epochs(cli, volumes, tmp_path):
         "--algorithm",
         "hyperband",
         "--epochs",
-        3,
+        9,
         "--trials",
-        5,
+        4,
         *QUICK,
     )
     cards = [Run.open(folder).card for folder in sorted((tmp_path / "trials").iterdir())]
     rows = trials(tmp_path)
-    promoted = next(number for number, card in enumerate(cards) if card.epochs == 3)
-    assert {card.epochs for card in cards[:promoted]} == {1}
+    promoted = next(number for number, card in enumerate(cards) if card.settings["epochs"] == 9)
+    assert [card.epochs for card in cards[:promoted]] == [3] * 3
     assert (
         rows[promoted]["noise"]
         == min(rows[:promoted], key=lambda row: float(row["validation_loss"]))["noise"]
@@ -98,7 +98,7 @@ def test_the_space_holds_the_tunable_fields_that_are_not_given(patients):
 
 
 def test_the_hypermodel_works_in_plain_keras_tuner_code(volumes, tmp_path):
-    hypermodel = HyperModel(FinderSettings(steps_per_epoch=2, crop_size=16), volumes)
+    hypermodel = HyperModel(FinderSettings(steps_per_epoch=2, crop_size=16, network="narrow"), volumes)
     tuner = keras_tuner.RandomSearch(hypermodel, "val_loss", max_trials=2, directory=tmp_path, seed=1)
     tuner.search(epochs=1, verbose=0)
     assert [trial.status for trial in tuner.oracle.get_best_trials(2)] == ["COMPLETED"] * 2

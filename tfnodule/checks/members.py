@@ -6,6 +6,7 @@ from typing import Protocol
 
 from tfnodule.checks.summary import tally
 from tfnodule.cohorts.cohort import counted
+from tfnodule.runs.seen import identifying
 
 
 class Member(Protocol):
@@ -39,10 +40,11 @@ def grouped_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
 
 def duplicates(members: Sequence[Member], hashes: Mapping[str, Sequence[str]]) -> list[str]:
     """Scans that count as different patients, yet have the same voxels, series UID or PatientID."""
+    telling = identifying([(member.patient, hashes[member.id]) for member in members if member.id in hashes])
     first: dict[str, Member] = {}
     pairs = {}
     for member in members:
-        for each in hashes.get(member.id, ()):
+        for each in filter(telling.__contains__, hashes.get(member.id, ())):
             if (other := first.setdefault(each, member)).patient != member.patient:
                 pairs[other.id, member.id] = (other.fold, member.fold)
     return [

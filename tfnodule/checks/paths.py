@@ -6,6 +6,7 @@ from pathlib import Path
 from tfnodule.checks import runs
 from tfnodule.checks.records import check_records
 from tfnodule.checks.scans import check_cohort, check_scan
+from tfnodule.checks.settings import CheckSettings
 from tfnodule.checks.summary import Summary
 from tfnodule.cohorts.read import guess_layout
 from tfnodule.errors import InputError
@@ -16,25 +17,18 @@ from tfnodule.runs.run import CARD, ENSEMBLE, NETWORK, Run
 
 
 def check_paths(
-    paths: Sequence[Path],
-    *,
-    sheet: Path | None = None,
-    series: str | None = None,
-    quick: bool = False,
-    workers: int | None = None,
+    paths: Sequence[Path], settings: CheckSettings, *, workers: int | None = None
 ) -> list[Summary]:
     """A lone path that cannot be read at all raises. Among several, that is its problem."""
     summaries = []
     for path in paths:
         try:
-            summaries.append(
-                _check(path, series=series, quick=quick, draw=sheet is not None, workers=workers)
-            )
+            summaries.append(_check(path, settings, workers))
         except InputError as error:
             if len(paths) == 1:
                 raise
             summaries.append(Summary(path=path, kind="unusable", problems=[str(error)]))
-    if sheet:
+    if sheet := settings.sheet:
         tiles = [tile for summary in summaries for tile in summary.tiles]
         if not tiles:
             raise InputError(
@@ -44,17 +38,15 @@ def check_paths(
     return summaries
 
 
-def _check(path: Path, *, series: str | None, quick: bool, draw: bool, workers: int | None) -> Summary:
+def _check(path: Path, settings: CheckSettings, workers: int | None) -> Summary:
     if (path / ENSEMBLE).is_file():
         return runs.summarise_ensemble(path)
     if (path / CARD).is_file() or (path / NETWORK).is_file():
         return runs.summarise(Run.open(path))
-    if (path / JOB).is_file() and not (path / MANIFEST).is_file():
-        raise InputError(
-            f"{path}: holds no finished run or record set; a stopped command goes on if run again"
-        )
-    if any(path.glob("*.tfrecord")) or (path / JOB).is_file():
-        return check_records(path, quick=quick, draw=draw)
+    if any(path.glob("*.tfrecord")) or ((path / JOB).is_file() and (path / MANIFEST).is_file()):
+        return check_records(path, quick=settings.quick, draw=bool(settings.sheet))
+    if (path / JOB).is_file():
+        raise InputError(f"{path}: is a command's output, but no finished run or record set")
     if layout := guess_layout(path):
-        return check_cohort(layout, path, quick=quick, draw=draw, workers=workers)
-    return check_scan(path, series=series, draw=draw)
+        return check_cohort(layout, path, settings, workers)
+    return check_scan(path, series=settings.series, draw=bool(settings.sheet))

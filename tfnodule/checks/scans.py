@@ -7,6 +7,7 @@ import numpy as np
 
 from tfnodule.candidates.cropping import windowed
 from tfnodule.checks.members import class_counts, duplicates, grouped_notes
+from tfnodule.checks.settings import CheckSettings
 from tfnodule.checks.summary import MOST_TILES, Summary
 from tfnodule.cohorts.cohort import Case
 from tfnodule.cohorts.read import read_cohort
@@ -61,19 +62,23 @@ def _look(job: tuple[Case, bool]) -> _Look:
     lungs = find_lungs(scan)
     hidden = sum(not lungs.contains(nodule.centre_xyz) for nodule in case.nodules or ())
     tile = _lung_tile(scan, lungs, case.id) if draw else None
-    return _Look(scan.spacing, scan_hashes(scan, case.patient), (*scan.notes, *lungs.notes), hidden, tile)
+    return _Look(
+        scan.spacing, scan_hashes(scan, case.patient_name), (*scan.notes, *lungs.notes), hidden, tile
+    )
 
 
-def check_cohort(layout: LayoutName, path: Path, *, quick: bool, draw: bool, workers: int | None) -> Summary:
-    cohort = read_cohort(layout, path)
+def check_cohort(layout: LayoutName, path: Path, settings: CheckSettings, workers: int | None) -> Summary:
+    cohort = read_cohort(
+        layout, path, labels=settings.labels, annotations=settings.annotations, label_name=settings.label_name
+    )
     cases = cohort.cases
     summary = Summary(path=path, kind=f"{layout} cohort", facts=class_counts(cases, cohort.label_meaning))
     summary.notes += cohort.notes
     if any(case.nodules is not None for case in cases):
         summary.facts["Annotated nodules"] = sum(len(case.nodules or ()) for case in cases)
-    if quick:
+    if settings.quick:
         return summary
-    jobs = {case.id: (case, draw and index < MOST_TILES) for index, case in enumerate(cases)}
+    jobs = {case.id: (case, bool(settings.sheet) and index < MOST_TILES) for index, case in enumerate(cases)}
     looks, failures = run_each(_look, jobs, "Checking", workers=workers, networks=False)
     for name, axis in (("Slice spacing", 0), ("Pixel spacing", 2)):
         if sizes_mm := [look.spacing[axis] for look in looks.values()]:

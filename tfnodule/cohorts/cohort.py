@@ -60,6 +60,8 @@ class Case:
     series: str | None = None
     nodules: tuple[Nodule, ...] | None = None
     """`None` if the scan is not annotated; empty if it is, and has no nodule."""
+    patient_name: str = ""
+    """`patient`, if a table gave it. One that is only a file's name says nothing in another cohort."""
 
     def check_nodules(self, grid: Grid) -> None:
         """Refuses a nodule outside the scan: it belongs to another, or is not in world millimetres."""
@@ -82,6 +84,8 @@ class Cohort:
     """What label 1 says of a scan: "cancer", "suspicion", "nodule", or a table's own word."""
     notes: tuple[str, ...] = ()
     """What was left out or assumed in reading."""
+    id: str = ""
+    """A hash of its scans, patients and folds, before another table of labels left any out."""
 
 
 def suspicion(nodules: Iterable[Nodule]) -> int:

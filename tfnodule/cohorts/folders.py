@@ -4,15 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tfnodule.scans.sources import is_clutter
+
 
 def absolute(path: str | os.PathLike) -> Path:
     """Without `..`, but with links left as they are, since the name that the user gave matters."""
     return Path(os.path.normpath(Path(path).absolute()))
-
-
-def is_clutter(name: str) -> bool:
-    """Whether a file or folder is hidden, or one that an archiver or a file server adds."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found")
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from tfnodule.cohorts.cohort import NO_FOLD, Case, Cohort
-from tfnodule.cohorts.folders import first_file, is_clutter
+from tfnodule.cohorts.folders import first_file
 from tfnodule.cohorts.tables import read_labels
 from tfnodule.errors import InputError
+from tfnodule.scans.sources import is_clutter
 
 LABELS = "stage1_labels.csv"
 SCANS = "stage1"

@@ -10,11 +10,11 @@ from tfnodule.cohorts.columns import Column
 from tfnodule.cohorts.folds import FOLDS
 from tfnodule.cohorts.ids import id_key, unique_ids
 from tfnodule.cohorts.sheets import read_columns
-from tfnodule.cohorts.tables import LABEL_NAMES, one_each
+from tfnodule.cohorts.tables import LABEL_NAMES, PATIENT_NAMES, one_each
 from tfnodule.errors import InputError
 from tfnodule.scans.read import read_patient_id
 
-OPTIONAL_COLUMNS = ("id", ("patient", "patient_id"), "fold", ("series", "series_uid"))
+OPTIONAL_COLUMNS = ("id", PATIENT_NAMES, "fold", ("series", "series_uid"))
 _ASK = "so each counts as a patient of its own; add a `patient` column if anyone has more than one scan"
 
 
@@ -37,11 +37,10 @@ def read_listing(table: Path, label_name: str | None) -> Cohort:
     return Cohort(table.stem, found, "label", (*notes, *patient_notes))
 
 
-def read_scans(table: Path) -> list[tuple[str, Path, str | None]]:
-    """Each scan's id, path and series, from a table that needs no labels."""
+def read_scans(table: Path) -> list[Case]:
+    """The scans of a table that needs no labels, without folds."""
     columns = read_columns(table, ["path"], OPTIONAL_COLUMNS)
-    cases = _with_ids(_cases(table, columns), columns["path"])
-    return [(case.id, case.path, case.series) for case in cases.values()]
+    return list(_with_ids(_cases(table, columns), columns["path"]).values())
 
 
 def _cases(table: Path, columns: dict[str, Column]) -> dict[int, Case]:
@@ -60,7 +59,15 @@ def _cases(table: Path, columns: dict[str, Column]) -> dict[int, Case]:
         one_each(scans, agreed[name], columns[name])
     first = {scan: index for index, scan in reversed([*enumerate(scans)])}
     return {
-        at: Case(ids[at], paths[at], patients[at], folds[at], labels[at], series[at] or None)
+        at: Case(
+            ids[at],
+            paths[at],
+            patients[at],
+            folds[at],
+            labels[at],
+            series[at] or None,
+            patient_name=patients[at],
+        )
         for at in sorted(first.values())
     }
 

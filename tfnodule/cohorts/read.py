@@ -14,6 +14,7 @@ from tfnodule.cohorts.listing import read_listing
 from tfnodule.cohorts.luna16 import looks_like_luna16, read_luna16
 from tfnodule.cohorts.tables import read_labels
 from tfnodule.errors import InputError
+from tfnodule.files import sha256_of_text
 from tfnodule.settings import LayoutName
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -56,14 +57,17 @@ def read_cohort(
             cohort, labels = read_kdsb(source), labels or find_labels(source)
         case "table":
             cohort = read_listing(source, label_name)
+    if layout != "kdsb":  # Other labels, or fewer, leave the layout's folds as they are.
+        cohort = _in_folds(cohort)
     if labels:
         cohort = _with_labels(cohort, labels, label_name, meaning="cancer" if layout == "kdsb" else "label")
     if not cohort.cases:
         raise InputError("; ".join([f"{source}: no scan with a label", *cohort.notes]))
+    if layout == "kdsb":
+        cohort = _in_folds(cohort)
     if annotations and layout in ("kdsb", "table"):
         cohort = _with_nodules(cohort, annotations)
-    cases = _in_folds(_in_order(cohort.cases))
-    return replace(cohort, cases=cases, label_meaning=label_name or cohort.label_meaning)
+    return replace(cohort, label_meaning=label_name or cohort.label_meaning)
 
 
 def _with_labels(cohort: Cohort, table: Path, column: str | None, *, meaning: str) -> Cohort:
@@ -77,7 +81,8 @@ def _with_labels(cohort: Cohort, table: Path, column: str | None, *, meaning: st
         *counted(f"scans without a row in {table.name}, left out", unlabelled),
         *counted(f"ids in {table.name} without a scan", labels.keys() - known),
     )
-    return Cohort(cohort.name, tuple(case for case in cases if case.label is not None), meaning, notes)
+    labelled = tuple(case for case in cases if case.label is not None)
+    return replace(cohort, cases=labelled, label_meaning=meaning, notes=notes)
 
 
 def _with_nodules(cohort: Cohort, table: Path) -> Cohort:
@@ -106,6 +111,12 @@ def _in_order(cases: tuple[Case, ...]) -> tuple[Case, ...]:
     return tuple(sorted(cases, key=lambda case: case.id))
 
 
-def _in_folds(cases: tuple[Case, ...]) -> tuple[Case, ...]:
-    folds = deal_folds((case.patient, case.label or 0) for case in cases)
-    return tuple(replace(case, fold=folds[case.patient]) if case.fold == NO_FOLD else case for case in cases)
+def _in_folds(cohort: Cohort) -> Cohort:
+    folds = deal_folds((case.patient, case.label or 0) for case in cohort.cases)
+    cases = tuple(
+        replace(case, fold=folds[case.patient]) if case.fold == NO_FOLD else case
+        for case in _in_order(cohort.cases)
+    )
+    return replace(
+        cohort, cases=cases, id=sha256_of_text([(case.id, case.patient, case.fold) for case in cases])
+    )

@@ -18,6 +18,7 @@ from tfnodule.errors import InputError
 from tfnodule.files import atomic
 
 ID_NAMES = ("id", "seriesuid")
+PATIENT_NAMES = ("patient", "patient_id")
 LABEL_NAMES = ("cancer", "label", "suspicion", "nodule")
 SCORE_NAMES = (*LABEL_NAMES, "score", "probability", *(f"phantom_{name}" for name in LABEL_NAMES))
 SEEN = "seen_in_training"
@@ -97,6 +98,12 @@ def read_seen(path: Path, id_names: Names) -> set[str]:
     return set(compress(ids.texts(), marks[0].labels())) if marks else set()
 
 
+def read_patients(path: Path) -> dict[str, str]:
+    """Each id's patient, if the table of labels has that column."""
+    ids, *patients = read_columns(path, [ID_NAMES], [PATIENT_NAMES]).values()
+    return dict(zip(ids.texts(), patients[0].texts(allow_empty=True), strict=True)) if patients else {}
+
+
 def read_scores(path: Path, name: str | None = None) -> dict[str, float]:
     """Reads a submission, `id,cancer`, to each id's probability."""
     ids, column = read_columns(path, [ID_NAMES, (*filter(None, [name]), *SCORE_NAMES)]).values()
@@ -128,7 +135,10 @@ def one_each(keys: Sequence[str], values: Sequence[_Value], column: Column) -> d
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Writes a CSV file, whole or not at all, in which no text can act as a formula. `None` is left empty."""
-    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with (
+        atomic(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         plain = csv.writer(file, lineterminator="\n")
         quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
         for row in chain([header], rows):

@@ -8,6 +8,7 @@ import warnings
 
 def quiet_libraries(*, verbose: bool) -> None:
     """Shows the project's notes, and other libraries' only if `verbose`."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if not verbose:
         # TensorFlow's first lines ignore every setting. So the descriptor that native code and workers
         # write to is closed off, and Python keeps a copy of its own.

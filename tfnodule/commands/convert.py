@@ -16,6 +16,7 @@ def convert(
     finder: Path | None = None,
     settings: Annotated[RecordSettings | None, FLATTENED] = None,
     tables: Annotated[Tables | None, FLATTENED] = None,
+    candidates: Path | None = None,
     mine: Path | None = None,
     workers: Workers = None,
 ) -> int:
@@ -26,12 +27,13 @@ def convert(
         source: The cohort's folder, or its table.
         out: By default `tfrecords/COHORT-KIND`.
         finder: The run that proposes candidates, with any stages that re-rank them.
+        candidates: A LUNA16 candidate file, to use in place of the finder's proposals.
         mine: A candidate run whose wrong negatives are to be kept first.
     """
     from tfnodule.checks.records import summarise
     from tfnodule.conversion import convert as conversion
 
-    cohort = Source(layout=layout, path=source, **dict(tables or {}))
+    cohort = Source(layout=layout, path=source, candidates=candidates, **dict(tables or {}))
     records = conversion.convert(
         cohort, settings or RecordSettings(), out, finder=finder, mine=mine, workers=workers
     )

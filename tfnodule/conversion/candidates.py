@@ -43,17 +43,16 @@ def hits(centres_xyz: np.ndarray, nodules: Sequence[Nodule]) -> np.ndarray:
     return np.linalg.norm(offsets, axis=-1) < [each.diameter_mm / 2 for each in nodules]
 
 
-def nodule_examples(
-    centres_xyz: np.ndarray, is_nodule: np.ndarray, nodules: Sequence[Nodule]
-) -> list[Example]:
-    """The candidates that are nodules, and each annotated nodule that none of them hits."""
-    matched = hits(centres_xyz[is_nodule], nodules)
-    found = [
+def nodule_examples(centres_xyz: np.ndarray, nodules: Sequence[Nodule]) -> list[Example]:
+    """Candidates that are nodules, each with its annotation.
+
+    A nodule that no candidate hits gets no record: `predict` would never meet it, and its empty second
+    channel would give its label away.
+    """
+    return [
         Example(centre_xyz=centre, is_nodule=True, nodule=nodules[row.argmax()] if row.any() else None)
-        for centre, row in zip(centres_xyz[is_nodule].tolist(), matched, strict=True)
+        for centre, row in zip(centres_xyz.tolist(), hits(centres_xyz, nodules), strict=True)
     ]
-    missed = [nodule for nodule, column in zip(nodules, matched.T, strict=True) if not column.any()]
-    return found + [Example(centre_xyz=each.centre_xyz, is_nodule=True, nodule=each) for each in missed]
 
 
 def negative_examples(

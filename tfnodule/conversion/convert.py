@@ -39,7 +39,7 @@ def convert(
     for note in plan.manifest.notes:
         logger.info("Note: %s", note)
     parts = Parts(out or DEFAULT_FOLDER / f"{plan.name}-{settings.records}")
-    with claim(parts.out, plan.job, work=[MANIFEST, "*.tfrecord", f"{PARTS}/[!.]*.json"]):
+    with claim(parts.out, "convert", plan.job, work=[MANIFEST, "*.tfrecord", f"{PARTS}/[!.]*.json"]):
         manifest = _packed_so_far(parts) or plan.manifest
         packed = {scan.id for scan in manifest.scans}
         cases = [case for case in plan.cases if case.id not in packed]

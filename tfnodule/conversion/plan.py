@@ -67,21 +67,19 @@ class Plan:
                 raise InputError(
                     f"{source.path}: {settings.records} need annotated nodules; give --annotations"
                 )
-        cohort_id = sha256_of_text([(case.id, case.patient, case.fold) for case in cohort.cases])
-        # Keeping the finder's split keeps its training patients out of the later stages' test.
-        inherited = finder.card.data.split if finder and finder.card.data.cohort == cohort_id else None
+        split = Split.default({case.fold for case in cases})
+        if finder and finder.card.data.cohort == cohort.id:
+            # Keeping the finder's split keeps its training patients out of the later stages' test.
+            split = split.following(finder.card.data.split)
         manifest = Manifest(
             settings=settings,
             arrays=schema(settings),
             source=source.absolute(),
-            cohort=cohort_id,
+            cohort=cohort.id,
             label_meaning=cohort.label_meaning,
             finder=finder.card.id if finder else None,
             mined_with=mine.card.id if mine else None,
-            split=Split.default({case.fold for case in cohort.cases}).changed(
-                validation=inherited.validation if inherited else None,
-                test=inherited.test if inherited else None,
-            ),
+            split=split,
             notes=tuple(notes),
         )
         return cls(name=cohort.name, cases=cases, manifest=manifest, finder=finder, listed=listed)
@@ -91,7 +89,12 @@ class Plan:
         """All that decides the records. The cohort's path does not."""
         manifest, candidates = self.manifest, self.manifest.source.candidates
         truth = [
-            (case.label, case.series, [(*n.centre_xyz, n.diameter_mm, n.ratings) for n in case.nodules or ()])
+            (
+                case.id,
+                case.label,
+                case.series,
+                [(*n.centre_xyz, n.diameter_mm, n.ratings) for n in case.nodules or ()],
+            )
             for case in self.cases
         ]
         return {

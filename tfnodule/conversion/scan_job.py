@@ -72,7 +72,7 @@ def convert_scan(job: ScanJob) -> None:
         fold=case.fold,
         label=case.label,
         series_uid=scan.series_uid,
-        hashes=scan_hashes(scan, case.patient),
+        hashes=scan_hashes(scan, case.patient_name),
         stamp=job.stamp,
         phantom=is_phantom(scan.series_uid),
         records=made.counts,
@@ -124,10 +124,10 @@ def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
                 f"{job.case.path}: its listed candidates lie outside it; they must be world millimetres"
             )
     others_xyz = centres_xyz[~is_nodule]
-    wrongness = _wrongness(_pipeline(job.mine), survey, others_xyz) if job.mine else None
+    wrongness = _wrongness(job, survey, others_xyz)
     groups: dict[Group, list[Example]] = {}
     for example in (
-        *nodule_examples(centres_xyz, is_nodule, nodules),
+        *nodule_examples(centres_xyz[is_nodule], nodules),
         *negative_examples(others_xyz, job.settings.negatives, rng, wrongness=wrongness),
     ):
         groups.setdefault(example.group, []).append(example)
@@ -142,6 +142,12 @@ def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
     )
 
 
-def _wrongness(pipeline: Pipeline, survey: Survey, negatives_xyz: np.ndarray) -> np.ndarray:
-    scores = pipeline.scores("candidate", pipeline.survey(survey.scan), negatives_xyz.tolist())
-    return scores - pipeline.stages["candidate"].card.threshold
+def _wrongness(job: ScanJob, survey: Survey, negatives_xyz: np.ndarray) -> np.ndarray | None:
+    if job.mine is None:
+        return None
+    miner = _pipeline(job.mine)
+    if miner.finder_id != (job.finder and _pipeline(job.finder).finder_id):
+        survey = miner.survey(survey.scan)
+    return (
+        miner.scores("candidate", survey, negatives_xyz.tolist()) - miner.stages["candidate"].card.threshold
+    )

@@ -23,12 +23,14 @@ def volume_record(
 ) -> dict[str, np.ndarray]:
     ct, grid = lung_volume(scan, lungs, spacing_mm=settings.spacing_mm, window_hu=settings.window_hu)
     targets = [voxels for nodule in nodules if len(voxels := _voxels_zyx(nodule, grid))]
-    inside = np.flatnonzero(lungs.on_grid(grid))
+    mask = lungs.on_grid(grid)
+    inside = np.flatnonzero(mask)
     dense = inside[ct.ravel()[inside] >= windowed(np.array([DENSE_HU], np.int16), settings.window_hu)]
     points = [rng.choice(among, LUNG_POINTS // 2) for among in (inside, dense) if len(among)]
     nothing = np.empty((0, 3))
     return {
         "ct": ct,
+        "lung_bits": np.packbits(mask),
         "origin_xyz": grid.origin_xyz,
         "nodules": np.reshape([(*nodule.centre_xyz, nodule.diameter_mm) for nodule in nodules], (-1, 4)),
         "target_zyx": np.unique(np.concatenate([nothing, *targets]), axis=0),

@@ -53,7 +53,9 @@ class DemoSummary(Settings):
 def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
     """Every step resumes, so the demo does too."""
     started = time.monotonic()
-    with claim(out, {"settings": settings}, work=["phantoms/[!.]*", "run", "records", "summary.json"]):
+    with claim(
+        out, "demo", {"settings": settings}, work=["phantoms/[!.]*", "run", "records", "summary.json"]
+    ):
         annotated, labelled = _cohorts(settings, out / "phantoms")
         METHODS[settings.method](settings, annotated, labelled, out)
 

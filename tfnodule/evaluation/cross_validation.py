@@ -19,6 +19,7 @@ from tfnodule.jobs import claim
 from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.metrics.froc import FrocMetrics
 from tfnodule.metrics.plots import plot_scores
+from tfnodule.records.manifest import Manifest
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.settings import RecordSettings, Source
 from tfnodule.records.splits import Split
@@ -28,7 +29,7 @@ from tfnodule.training.fit import fit, job_of, prepare
 from tfnodule.training.scoring import Scores
 from tfnodule.training.settings import TASK_SETTINGS, FitSettings
 
-WORK, EVALUATION = ".work", "evaluation"
+WORK, EVALUATION = ".work", "out-of-fold"
 logger = logging.getLogger(__name__)
 
 
@@ -41,13 +42,11 @@ def cross_validate(
         raise InputError("cross-validation chooses the test and validation folds itself; set --folds")
     splits = _splits(sorted({scan.fold for scan in records.manifest.scans}), count)
     members = tuple(f"fold{number}" for number in range(count))
-    with claim(out, job_of(prepare(settings, records)) | {"folds": count}, work=["fold*", WORK]):
+    with claim(out, "crossval", job_of(prepare(settings, records)) | {"folds": count}, work=["fold*", WORK]):
         for name, split in zip(members, splits, strict=True):
             if not (out / name / EVALUATION / METRICS).exists():
                 logger.info("%s of %d: the test is fold %s.", name, count, ", ".join(map(str, split.test)))
-                _Fold(records.manifest.cohort, split, out / WORK, name, workers).run(
-                    settings, records, out / name
-                )
+                _Fold(records.manifest, split, out / WORK, name, workers).run(settings, records, out / name)
             remove(out / WORK / name)
         remove(out / WORK)
         verdict = _pool([Run.open(out / name) for name in members], out / EVALUATION)
@@ -72,7 +71,7 @@ def _splits(folds: list[int], count: int) -> list[Split]:
 
 @dataclass(frozen=True)
 class _Fold:
-    cohort: str
+    original: Manifest
     split: Split
     work: Path
     name: str
@@ -82,23 +81,29 @@ class _Fold:
         manifest = records.manifest
         earlier = open_earlier(records.path, manifest.finder)
         if earlier and (clean := self._without_test(earlier)) is not earlier:
+            if manifest.mined_with:
+                logger.info("Note: this fold's negatives are sampled anew, without mining.")
             records = self._records(manifest.source, manifest.settings, clean)
         fit(self._settings(settings, manifest.cohort), records.path, out)
         evaluate_run(out, records.path, out / EVALUATION)
 
     def _without_test(self, run: Run) -> Run:
         """`run` itself if none of it learnt from the cohort; otherwise its recipe again, on this split."""
+        if not any(run.has_seen(scan.hashes) for scan in self.original.scans):
+            return run
         data, earlier = run.card.data, run.earlier and self._without_test(run.earlier)
         original = TASK_SETTINGS[run.card.task](**run.card.settings)
+        if original.start_from and Run.open(original.start_from).card.id != run.card.started_from:
+            raise InputError(f"{original.start_from}: is no longer the run that {run.path} started from")
         settings = self._settings(original, data.cohort)
-        if earlier is run.earlier and data.cohort != self.cohort and settings == original:
+        if earlier is run.earlier and data.cohort != self.original.cohort and settings == original:
             return run
         records = self._records(data.source, data.settings, earlier)
         return fit(settings, records.path, self.work / self.name / run.card.id[:16])
 
     def _settings(self, settings: FitSettings, cohort: str) -> FitSettings:
         changes: dict[str, object] = {}
-        if cohort == self.cohort:
+        if cohort == self.original.cohort:
             changes = {"validation_folds": self.split.validation, "test_folds": self.split.test}
         if settings.start_from:
             changes["start_from"] = self._without_test(Run.open(settings.start_from)).path
@@ -108,7 +113,13 @@ class _Fold:
         """Those that need no finder serve every fold."""
         folder = self.work / self.name if finder else self.work
         out = folder / sha256_of_text(source, settings, finder and finder.card.id)[:16]
-        return convert(source, settings, out, finder=finder.path if finder else None, workers=self.workers)
+        records = convert(source, settings, out, finder=finder.path if finder else None, workers=self.workers)
+        if records.manifest.cohort == self.original.cohort:
+            # A scan that fails only now would drop out of the figures unnoticed.
+            for failure in records.manifest.failures:
+                if failure.id in {scan.id for scan in self.original.scans}:
+                    raise InputError(f"{failure.id} could not be converted again: {failure.cause}")
+        return records
 
 
 def _pool(runs: list[Run], out: Path) -> Verdict:

@@ -10,7 +10,7 @@ from tfnodule.errors import InputError
 from tfnodule.evaluation.tables import evaluate_findings
 from tfnodule.evaluation.verdict import Verdict, require_unseen
 from tfnodule.files import write_text
-from tfnodule.inference.pipeline import Pipeline, proposals
+from tfnodule.inference.pipeline import SHORTLIST, Pipeline, proposals
 from tfnodule.jobs import exclusive
 from tfnodule.metrics import plots
 from tfnodule.metrics.classification import ClassificationMetrics
@@ -49,6 +49,8 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path) -> Verdict:
     require_unseen(records.path, unseen=len(unseen), seen=len(scans))
     subject = "held-out phantoms" if manifest.phantom else "held-out patients"
     notes = ["these are phantoms, so the figures say nothing of patients"] * manifest.phantom
+    if card.task == "finder":
+        notes.append(f"this judges the best {SHORTLIST} proposals of each scan, and excludes no finding")
     if card.task == "patient" and card.label_meaning != manifest.label_meaning:
         notes.append(
             f"the run learnt {card.label_meaning!r}, and these labels say {manifest.label_meaning!r}"
@@ -114,7 +116,8 @@ def _judge_finder(
             if (scan_id := streams.scan_id(record)) in unseen:
                 spacing = (records.manifest.settings.spacing_mm,) * 3
                 grid = Grid(shape=record["ct"].shape, spacing=spacing, origin_xyz=record["origin_xyz"])
-                findings = proposals(pipeline.probability_map(record["ct"], grid))
+                mask = np.unpackbits(record["lung_bits"], count=record["ct"].size).reshape(grid.shape)
+                findings = proposals(pipeline.probability_map(record["ct"], mask, grid))
                 found += ([scan_id, *each.centre_xyz, each.probability] for each in findings)
                 nodules += ([scan_id, *nodule] for nodule in record["nodules"].tolist())
     write_table(out / FINDINGS, [*POINT_HEADER, "probability"], found)

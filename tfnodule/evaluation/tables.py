@@ -10,6 +10,7 @@ from tfnodule.cohorts.tables import (
     SERIES_NAMES,
     Points,
     read_labels,
+    read_patients,
     read_points,
     read_scan_list,
     read_scores,
@@ -49,7 +50,10 @@ def evaluate_patients(
     shared = given.keys() & truth.keys()
     if not shared:
         raise InputError(f"{scores}: has no id that {labels} has")
-    seen = read_seen(scores, ID_NAMES) & shared
+    named = read_patients(labels)
+    patients = {each: named.get(each) or each for each in shared}
+    seen_patients = {patients[each] for each in read_seen(scores, ID_NAMES) & shared}
+    seen = {each for each in shared if patients[each] in seen_patients}
     ids = sorted(shared - seen)
     require_unseen(scores, unseen=len(ids), seen=len(seen))
     columns = [truth[each] for each in ids], [given[each] for each in ids]
@@ -61,4 +65,5 @@ def evaluate_patients(
         *counted("scores without a label, left out", given.keys() - shared),
         *counted("labels without a score, left out", truth.keys() - shared),
     )
-    return Verdict(metrics=classification_metrics(*columns), seen_in_training=len(seen), notes=notes)
+    metrics = classification_metrics(*columns, patients=[patients[each] for each in ids])
+    return Verdict(metrics=metrics, seen_in_training=len(seen), notes=notes)

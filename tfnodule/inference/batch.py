@@ -27,6 +27,7 @@ class Request:
     id: str
     path: Path
     series: str | None
+    patient: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def predict_batch(
         "model": [stage.card.id for run in runs for stage in run.stages.values()],
         "candidate list": candidates and sha256_of_file(candidates),
     }
-    with claim(out, settings, work=[f"{RESULTS}/*.json", f"{REPORTS}/*.html", *TABLES]):
+    with claim(out, "predict", settings, work=[f"{RESULTS}/*.json", f"{REPORTS}/*.html", *TABLES]):
         finished = _finished(out, requests)
         waiting = {request.id: request for request in requests if request.id not in finished}
         for name in waiting:
@@ -87,7 +88,8 @@ def _requests(scans: Sequence[Path], series: str | None) -> list[Request]:
     if not scans:
         raise InputError("name at least one scan")
     if len(scans) == 1 and scans[0].is_file() and guess_layout(scans[0]) == "table":
-        return [Request(name, path, own or series) for name, path, own in read_scans(scans[0].absolute())]
+        cases = read_scans(scans[0].absolute())
+        return [Request(case.id, case.path, case.series or series, case.patient_name) for case in cases]
     paths = list(dict.fromkeys(Path(os.path.abspath(scan)) for scan in scans))
     return [Request(name, path, series) for name, path in zip(unique_ids(paths), paths, strict=True)]
 
@@ -125,7 +127,9 @@ def _predict_one(job: _Job, request: Request) -> None:
         if rows is None:
             raise InputError(f"{job.candidates}: has no row for {scan.series_uid!r}")
         listed = points.centres_xyz[rows].tolist()
-    prediction = _loaded(job.model, finder=job.finder).predict(scan, candidates_xyz=listed)
+    prediction = _loaded(job.model, finder=job.finder).predict(
+        scan, candidates_xyz=listed, patient=request.patient
+    )
     write_report(job.out / REPORTS / file_name(request.id, ".html"), request.id, scan, prediction)
     result = SavedResult(
         id=request.id, path=str(request.path), series=request.series, stamp=stamp, prediction=prediction

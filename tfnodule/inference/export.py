@@ -1,6 +1,7 @@
 """A run as one numbered SavedModel, with a signature for each stage."""
 
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tfnodule.runs.run import Run
 from tfnodule.runs.signatures import Outputs, Signature, signature
 
 DESCRIPTION = "assets.extra/tfnodule.json"
+logger = logging.getLogger(__name__)
 
 
 def export(runs: Sequence[Run], base_path: Path) -> Path:
@@ -31,6 +33,11 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
     signatures["serving_default"] = _mean([signatures[prefix + card.task] for prefix in prefixes])
     if card.task != "finder":
         signatures["records"] = _on_records(signatures["serving_default"], card.data.settings)
+
+    if len({run.card.data.finder for run in runs}) > 1:
+        logger.info(
+            "Note: each run has its own finder. To score as `predict` does, call each run's own stages."
+        )
 
     module = tf.Module()
     module.weights = [variable.value for network in networks.values() for variable in network.variables]

@@ -22,18 +22,23 @@ class Model:
     def __init__(self, runs: Sequence[Run]) -> None:
         self.runs, self._pipelines = runs, [Pipeline(run) for run in runs]
 
-    def predict(self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None) -> Prediction:
-        """Findings and a patient score. With `candidates_xyz`, every one of those is scored, and no other."""
+    def predict(
+        self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None, patient: str = ""
+    ) -> Prediction:
+        """Findings and a patient score.
+
+        With `candidates_xyz`, every one of those is scored, and no other. `patient` is the name that a cohort
+        table would give, by which a patient seen in training is known in a new scan.
+        """
         for run in self.runs:
             run.require_stages(listed_candidates=candidates_xyz is not None)
         scan = scan if isinstance(scan, Scan) else read_scan(scan)
         surveys: dict[str | None, Survey] = {}
         predictions = []
         for pipeline in self._pipelines:
-            finder = pipeline.stages["finder"].card.id if "finder" in pipeline.stages else None
-            if finder not in surveys:
+            if (finder := pipeline.finder_id) not in surveys:
                 surveys = {finder: pipeline.survey(scan)}
-            predictions.append(pipeline.predict(surveys[finder], candidates_xyz))
+            predictions.append(pipeline.predict(surveys[finder], candidates_xyz, patient))
         return (
             predictions[0] if len(predictions) == 1 else _mean(predictions, listed=candidates_xyz is not None)
         )

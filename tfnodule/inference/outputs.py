@@ -1,6 +1,7 @@
 """The files that `predict` writes."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -37,12 +38,15 @@ def write_tables(out: Path, results: Sequence[SavedResult], failures: Mapping[st
         write_table(out / FAILURES, ["id", "cause"], failures.items())
     if not results:
         return
+    # Two files named alike must not pass for one scan.
+    uses = Counter(result.prediction.series_uid for result in results)
+    uids = {each.id: uid if uses[uid := each.prediction.series_uid] == 1 else each.id for each in results}
     score_name = results[0].prediction.score_name
     patients = (
         [
             result.id,
             result.prediction.score,
-            result.prediction.series_uid,
+            uids[result.id],
             int(result.prediction.seen_in_training),
         ]
         for result in results
@@ -50,13 +54,16 @@ def write_tables(out: Path, results: Sequence[SavedResult], failures: Mapping[st
     write_table(out / PATIENTS, ["id", score_name, "seriesuid", SEEN], patients)
     header = [*POINT_HEADER, "probability", "diameter_mm"]
     header += ["malignancy", f"{score_name}_score", "id", SEEN]
-    rows = (_row(result, finding) for result in results for finding in result.prediction.findings)
+    rows = (
+        [uids[result.id], *_row(result, finding)]
+        for result in results
+        for finding in result.prediction.findings
+    )
     write_table(out / FINDINGS, header, rows)
 
 
 def _row(result: SavedResult, finding: Finding) -> list[object]:
     return [
-        result.prediction.series_uid,
         *(round(position, 3) for position in finding.centre_xyz),
         finding.probability,
         finding.diameter_mm and round(finding.diameter_mm, 1),

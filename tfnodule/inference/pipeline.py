@@ -62,8 +62,9 @@ class Pipeline:
 
     def __init__(self, run: Run) -> None:
         self.run, self.stages, self.networks = run, run.stages, LocalNetworks(run)
+        self.finder_id = self.stages["finder"].card.id if "finder" in self.stages else None
 
-    def predict(self, survey: Survey, candidates_xyz: Centres | None = None) -> Prediction:
+    def predict(self, survey: Survey, candidates_xyz: Centres | None, patient: str) -> Prediction:
         settings = self.run.card.data.settings
         if candidates_xyz is None:
             findings = self.candidates(survey, settings)
@@ -84,7 +85,7 @@ class Pipeline:
             score=score,
             score_name=self.run.score_name,
             phantom=any(stage.card.phantom for stage in self.stages.values()),
-            seen_in_training=self.run.has_seen(scan_hashes(survey.scan)),
+            seen_in_training=self.run.has_seen(scan_hashes(survey.scan, patient)),
             findings=tuple(findings),
             notes=survey.notes,
         )
@@ -94,13 +95,11 @@ class Pipeline:
             return Survey(scan)
         settings, lungs = self.stages["finder"].card.data.settings, find_lungs(scan)
         volume, grid = lung_volume(scan, lungs, spacing_mm=settings.spacing_mm, window_hu=settings.window_hu)
-        probability = self.probability_map(volume, grid)
-        probability.values[~lungs.on_grid(grid)] = 0
-        return Survey(scan, probability, lungs.notes)
+        return Survey(scan, self.probability_map(volume, lungs.on_grid(grid), grid), lungs.notes)
 
-    def probability_map(self, volume: np.ndarray, grid: Grid) -> ProbabilityMap:
+    def probability_map(self, volume: np.ndarray, lung_mask: np.ndarray, grid: Grid) -> ProbabilityMap:
         values = mean_of_planes(lambda slices: self.networks("finder", slices)["probability"], volume)
-        return ProbabilityMap(values, grid)
+        return ProbabilityMap(values * lung_mask, grid)
 
     def candidates(self, survey: Survey, settings: RecordSettings) -> list[Finding]:
         """A patient's best candidates, after any stage that re-ranks the finder's."""

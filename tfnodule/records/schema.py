@@ -40,6 +40,7 @@ def schema(settings: RecordSettings) -> Schema:
         case "volumes":
             arrays = {
                 "ct": ("uint8", (None, None, None)),
+                "lung_bits": ("uint8", (None,)),
                 "origin_xyz": ("float32", (3,)),
                 "nodules": ("float32", (None, 4)),
                 "target_zyx": ("int32", (None, 3)),

@@ -23,9 +23,6 @@ class Tables(Settings):
         description="Nodules in LUNA16's form, if not the layout's own; for LIDC, a folder of XML.",
     )
     label_name: str | None = Field(default=None, description="What label 1 means. It names a model's score.")
-    candidates: Path | None = Field(
-        default=None, description="A LUNA16 candidate file, to use in place of the finder's proposals."
-    )
 
 
 class Source(Tables):
@@ -33,6 +30,8 @@ class Source(Tables):
 
     layout: LayoutName
     path: Path
+    candidates: Path | None = None
+    """A LUNA16 candidate file."""
 
     def absolute(self) -> Self:
         return self.model_copy(

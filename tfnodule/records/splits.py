@@ -43,6 +43,15 @@ class Split(Settings):
             raise InputError("validation and the test take every fold, which leaves none to train on")
         return Split(train=train, validation=tuple(sorted(set(validation))), test=tuple(sorted(set(test))))
 
+    def following(self, other: "Split") -> "Split":
+        """With the other's held-out folds, where there are such folds here and some are left to train on."""
+        validation, test = (
+            [fold for fold in folds if fold in self.all] for folds in (other.validation, other.test)
+        )
+        if set(self.all) <= {*validation, *test}:
+            return self
+        return self.changed(validation=validation or None, test=test or None)
+
     def folds(self, name: SplitName) -> tuple[int, ...]:
         if name not in type(self).model_fields:
             raise InputError(f"there is no split {name!r}; choose from train, validation, test")

@@ -28,9 +28,17 @@ def in_order(records: RecordSet, shards: Sequence[Shard]) -> tf.data.Dataset:
 def shuffled(records: RecordSet, shards: Sequence[Shard], seed: Seed, *, memory_mb: float) -> tf.data.Dataset:
     """One pass over interleaved shards, through a shuffle buffer of at most `memory_mb`."""
     largest = max(shard.bytes / shard.records for shard in shards)
-    paths = tf.data.Dataset.from_tensor_slices(_paths(records, shards))
-    serialized = mixed(paths, len(shards), reseed(seed, 0)).interleave(tf.data.TFRecordDataset, OPEN_SHARDS)
+    counts = tf.constant([shard.records for shard in shards], tf.int64)
+    starts = tf.random.stateless_uniform(counts.shape, reseed(seed, 4), 0, 2**31, tf.int64) % counts
+    openings = tf.data.Dataset.from_tensor_slices((_paths(records, shards), starts))
+    serialized = mixed(openings, len(shards), reseed(seed, 0)).interleave(_round_from, OPEN_SHARDS)
     return _parsed(records, mixed(serialized, max(1, int(memory_mb * 1e6 / largest)), reseed(seed, 1)))
+
+
+def _round_from(path: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:
+    """Each pass opens a shard somewhere else, or epochs shorter than a pass would never reach its end."""
+    shard = tf.data.TFRecordDataset(path)
+    return shard.skip(start).concatenate(shard.take(start))
 
 
 def mixed(elements: tf.data.Dataset, buffer: int, seed: Seed) -> tf.data.Dataset:

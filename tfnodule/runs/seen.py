@@ -2,23 +2,35 @@
 
 import hashlib
 import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from tfnodule.files import sha256_of_text
 from tfnodule.scans.scan import Scan
 
+PLACEHOLDER_PATIENTS = 3
+"""An id that so many of a cohort's patients share names nobody."""
 _DIGITS = 16
 _UID = re.compile(r"\d+(\.\d+){2,}")
 
 
 def scan_hashes(scan: Scan, patient: str = "") -> tuple[str, ...]:
-    """Hashes of the patient, the series UID and the voxels. A scan is seen if any one of them is.
+    """Hashes of the voxels, the series UID, the PatientID and the cohort's name for the patient.
 
-    The voxels catch a copy under another name or format. A name such as `ct`, which is no UID, identifies
-    nothing.
+    A scan is seen if any one of them is. The voxels catch a copy under another name or format.
     """
-    keys = [("voxels", hashlib.sha256(scan.hu[::2, ::4, ::4].tobytes()).hexdigest())]
-    if patient := patient or scan.patient_id:
-        keys.append(("patient", patient))
-    if _UID.fullmatch(scan.series_uid):
-        keys.append(("series", scan.series_uid))
-    return tuple(sha256_of_text(*key)[:_DIGITS] for key in keys)
+    voxels = hashlib.sha256(scan.hu[::2, ::4, ::4].tobytes()).hexdigest()
+    series = [_hash("series", scan.series_uid)] if _UID.fullmatch(scan.series_uid) else []
+    patients = [_hash("patient", name) for name in dict.fromkeys([scan.patient_id, patient]) if name]
+    return (_hash("voxels", voxels), *series, *patients)
+
+
+def identifying(scans: Collection[tuple[str, Sequence[str]]]) -> set[str]:
+    """The hashes of (patient, hashes) pairs, less those of placeholders such as the PatientID "Anonymous"."""
+    patients = Counter(each for _, each in {(patient, each) for patient, hashes in scans for each in hashes})
+    voxels = {hashes[0] for _, hashes in scans}
+    return voxels | {each for each, count in patients.items() if count < PLACEHOLDER_PATIENTS}
+
+
+def _hash(kind: str, value: str) -> str:
+    return sha256_of_text(kind, value)[:_DIGITS]

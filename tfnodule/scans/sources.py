@@ -50,7 +50,7 @@ def points_outside(name: str) -> bool:
     return bool(path.anchor) or ".." in path.parts
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     """What operating systems leave in copied folders. A `._` file bears a slice's name and is none."""
     return name.startswith(".") or name in {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found"}
 
@@ -75,7 +75,7 @@ def _in_folder(root: Path) -> Iterator[Source]:
             continue
         seen.add(real)
         with blaming(str(folder)):
-            names = sorted(name for name in os.listdir(folder) if not _is_clutter(name))
+            names = sorted(name for name in os.listdir(folder) if not is_clutter(name))
         count += len(names)
         check_file_count(count, str(root))
         for path in map(folder.joinpath, names):
@@ -98,5 +98,5 @@ def _in_zip(archive: zipfile.ZipFile, path: Path) -> Iterator[Source]:
             raise InputError(f"{path}: is protected by a password; unpack it first")
     for entry in entries:
         parts = PureWindowsPath(entry.filename).parts
-        if not entry.is_dir() and not any(map(_is_clutter, parts)):
+        if not entry.is_dir() and not any(map(is_clutter, parts)):
             yield Source(PurePath(path, *parts), partial(archive.open, entry))

@@ -17,6 +17,7 @@ from tfnodule.metrics.calibration import Calibration
 from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.runs.card import Card, TrainingData
 from tfnodule.runs.run import CARD, EARLIER, NETWORK, open_earlier
+from tfnodule.runs.seen import identifying
 from tfnodule.runs.signatures import signature
 from tfnodule.training.callbacks import HISTORY, Checkpoints
 from tfnodule.training.scoring import Scores, score_records
@@ -49,6 +50,7 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
         earlier.copy_to(out / EARLIER)
 
     seen = {each for scan in records.scans([*split.train, *split.validation]) for each in scan.hashes}
+    seen &= identifying([(scan.patient, scan.hashes) for scan in records.manifest.scans])
     card = Card(
         task=task.settings.task,
         id=sha256_of_file(out / NETWORK),

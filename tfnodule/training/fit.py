@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
     task = prepare(settings, RecordSet.open(records_path))
-    with claim(out, job_of(task), work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"]), disk_errors(out):
+    with claim(out, "fit", job_of(task), work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"]), disk_errors(out):
         if (out / CARD).exists():
             logger.info("%s is already trained.", out)
         else:
@@ -35,12 +35,26 @@ def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
                 Checkpoints(out / CHECKPOINTS, patience=settings.patience),
                 Devices.detect(),
             )
+            _note_seen(task)
             batch_size = devices.even_batch(settings.batch_size)
             if checkpoints.epochs < settings.epochs and not checkpoints.out_of_patience:
                 _resume(task, checkpoints, devices, batch_size, out / LOGS)
             save_run(task, checkpoints, out, steps=checkpoints.epochs * task.steps(batch_size))
         remove(out / CHECKPOINTS)
     return Run.open(out)
+
+
+def _note_seen(task: Task) -> None:
+    """Says before the training, not after it, that some held-out patients are no test."""
+    records = task.records
+    before = [run for run in (open_earlier(records.path, records.manifest.finder), task.start) if run]
+    held_out = records.scans(task.split.test)
+    if seen := sum(any(run.has_seen(scan.hashes) for run in before) for scan in held_out):
+        logger.info(
+            "Note: an earlier stage has seen %d of the %d test scans; `evaluate` will leave them out.",
+            seen,
+            len(held_out),
+        )
 
 
 def job_of(task: Task) -> dict[str, object]:

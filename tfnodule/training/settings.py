@@ -65,7 +65,7 @@ class FinderSettings(FitSettings):
 
     task, kind = "finder", "volumes"
 
-    network: FinderName = Field(default="narrow", description="The U-Net's preset.")
+    network: Annotated[FinderName, Tuned()] = Field(default="narrow", description="The U-Net's preset.")
     crop_size: int = Field(default=48, ge=16, le=256, multiple_of=16, description="A crop's side, in voxels.")
     noise: Annotated[float, Tuned(0.0, 0.08)] = Field(
         default=0.02,

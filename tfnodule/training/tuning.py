@@ -6,6 +6,7 @@ and a trial that has already ended answers at once.
 
 import json
 import logging
+import math
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ def tune(settings: FitSettings, search: SearchSettings, records: Path, out: Path
     if not space.space:
         raise InputError("every setting that could be searched is given, so there is nothing to tune")
     job = job_of(task) | {"search": search, "search space": sorted(space.values)}
-    with claim(out, job, work=[BEST, f"{TRIALS}/*"]), tempfile.TemporaryDirectory() as scratch:
+    with claim(out, "tune", job, work=[BEST, f"{TRIALS}/*"]), tempfile.TemporaryDirectory() as scratch:
         oracle = _oracle(search, space, settings)
         # The tuner only gives the oracle somewhere to write.
         keras_tuner.Tuner(oracle, hypermodel=lambda _: None, directory=scratch)
@@ -56,6 +57,7 @@ def tune(settings: FitSettings, search: SearchSettings, records: Path, out: Path
         write_table(out / "trials.csv", ["trial", "validation_loss", *names, "failure"], rows)
         losses = {trial.folder: trial.loss for trial in trials if trial.loss is not None}
         if not losses:
+            remove(out / TRIALS)  # The cause may pass, as a busy GPU does.
             raise TrainingError(f"all {len(trials)} trials failed; the first: {trials[0].failure}")
         with atomic(out / BEST) as draft:
             shutil.copytree(min(losses, key=losses.__getitem__), draft)
@@ -73,8 +75,12 @@ def _oracle(
         "max_consecutive_failed_trials": search.trials + 1,
     }
     if search.algorithm == "hyperband":
+        # As many rounds as let a whole bracket fit, so that its winner always trains for all the epochs.
+        span = 1
+        while 3 * span <= settings.epochs and (9 * span - 1) // 2 <= search.trials:
+            span *= 3
         return keras_tuner.oracles.HyperbandOracle(
-            max_epochs=settings.epochs, hyperband_iterations=search.trials, **shared
+            max_epochs=span, hyperband_iterations=search.trials, **shared
         )
     if search.algorithm == "bayesian":
         at_random = max(2, search.trials // 3)
@@ -89,8 +95,11 @@ def _search(oracle: keras_tuner.Oracle, hypermodel: HyperModel, count: int, fold
     while len(trials) < count and (asked := oracle.create_trial("tuner")).status == TrialStatus.RUNNING:
         values = dict(asked.hyperparameters.values)
         settings = hypermodel.settings_for(asked.hyperparameters)
-        # Hyperband's promoted trials train anew for their longer span, since the schedule depends on it.
-        settings = settings.model_copy(update={"epochs": values.get("tuner/epochs", settings.epochs)})
+        if (
+            "tuner/epochs" in values
+        ):  # A promoted trial trains anew, since the schedule depends on its length.
+            epochs = math.ceil(settings.epochs * values["tuner/epochs"] / oracle.max_epochs)
+            settings = settings.model_copy(update={"epochs": epochs})
         logger.info("Trial %d of at most %d.", len(trials) + 1, count)
         trial = _trial(settings, hypermodel.records.path, values, folder / f"{len(trials) + 1:03}")
         if trial.loss is not None:
