@@ -26,8 +26,9 @@ def evaluate_findings(
     findings: Path, annotations: Path, excluded: Path | None, scans: Path, *, plot: Path | None = None
 ) -> Verdict:
     found, listed = read_points(findings, "probability"), set(read_scan_list(scans))
-    if len(found) and listed.isdisjoint(found.seriesuids):
-        raise InputError(f"{findings}: none of its scans, such as {found.seriesuids[0]!r}, is in {scans}")
+    notes = counted(
+        f"scans with findings that are not in {scans.name}, left out", set(found.seriesuids) - listed
+    )
     seen = read_seen(findings, SERIES_NAMES)
     # A scan without a finding has no row to be marked in, but `predict` lists every scan next door.
     if findings.name == FINDINGS and findings.with_name(PATIENTS).is_file():
@@ -40,7 +41,7 @@ def evaluate_findings(
         from tfnodule.metrics.plots import plot_froc  # Matplotlib would double the command's time.
 
         plot_froc(metrics, plot)
-    return Verdict(metrics=metrics, seen_in_training=len(seen))
+    return Verdict(metrics=metrics, seen_in_training=len(seen), notes=tuple(notes))
 
 
 def evaluate_patients(
