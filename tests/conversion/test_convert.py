@@ -117,3 +117,13 @@ def test_a_candidate_list_is_sampled_with_weights_that_restore_its_size(cli, sma
         sorted(record["diameter_mm"] for record in positives), sorted(wanted), rtol=1e-6
     )
     assert not any(record["cube"][..., 1].any() for record in positives)
+
+
+def test_lidc_targets_are_the_readers_outlines_on_dense_voxels(cli, real_data, tmp_path):
+    cli("convert", "lidc", real_data / "lidc", "--records", "volumes", "--out", tmp_path)
+    records = read_all(tmp_path)
+    assert sorted(len(record["nodules"]) for record in records) == [1, 2]
+    for record in records:
+        volume_mm3 = (np.pi / 6 * record["nodules"][:, 3] ** 3).sum()
+        assert len(record["target_zyx"]) == pytest.approx(volume_mm3, rel=0.3)
+        assert np.median(record["ct"][tuple(record["target_zyx"].T)]) > 70
