@@ -30,7 +30,7 @@ def run_outcome(out):
 
 
 def predictions_outcome(out):
-    return {path.name: path.read_bytes() for path in [*out.glob("*.csv"), *out.glob("reports/[!.]*")]}
+    return {path.name: path.read_bytes() for path in [*out.glob("*.csv"), *out.rglob("[!.]*.html")]}
 
 
 @pytest.fixture(scope="module", params=["convert", "fit", "predict"])

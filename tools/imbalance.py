@@ -25,8 +25,8 @@ CLEARANCE_MM = 3
 
 def candidates(case: Case, rng: np.random.Generator) -> Iterator[list[object]]:
     """The nodules, and as negatives what a detector would confuse with them: vessels, airways and pleura."""
-    scan, nodules = read_scan(case.path).resample(1.5), case.nodules or ()
-    among_air = ndimage.uniform_filter(scan.hu, 7) < -500
+    scan, nodules = read_scan(case.path).resample(1.0), case.nodules or ()
+    among_air = ndimage.uniform_filter(scan.hu, 9) < -500
     places_xyz = scan.to_world(np.argwhere((scan.hu > -600) & among_air))
     places_xyz = places_xyz[find_lungs(scan, dilation_mm=3).contains(places_xyz)]
     for nodule in nodules:

@@ -35,7 +35,7 @@ def test_one_bad_scan_gets_a_cause_and_no_score(cli, patient_run, scans, luna16,
     )
     report = (out / "reports" / f"{scans[0].stem}.html").read_text()
     assert all(
-        text in report for text in ("research only", "phantoms", "seen this patient", "data:image/png")
+        text in report for text in ("research only", "phantoms", "seen this patient", "data:image/jpeg")
     )
 
     tables = ["--annotations", luna16 / "annotations.csv", "--scans", luna16 / "seriesuids.csv"]
@@ -66,8 +66,8 @@ def test_a_tables_ids_stay_text(cli, finder, scans, tmp_path):
     cli("predict", tmp_path / "scans.csv", "--model", finder, "--out", out := tmp_path / "a" / "out")
     assert list(read_scores(out / "patients.csv")) == ids
     assert "\n=" not in (out / "patients.csv").read_text()
-    reports = list(tmp_path.rglob("*.html"))
-    assert [path.parent for path in reports] == [out / "reports"] * 4
+    reports = sorted(tmp_path.rglob("*.html"))
+    assert [path.parent for path in reports] == [out, *[out / "reports"] * 4]
     assert not any("<script" in path.read_text() for path in reports)
 
 

@@ -42,6 +42,5 @@ def volume_record(
 
 
 def _voxels_zyx(nodule: Nodule, grid: Grid) -> np.ndarray:
-    low, high = grid.to_index(nodule.bounds)
-    first, stop = np.clip([np.floor(low), np.ceil(high) + 1], 0, grid.shape).astype(int)
-    return np.argwhere(nodule.mask_on(grid.crop(tuple(map(slice, first, stop))))) + first
+    box = grid.box_around(nodule.bounds)
+    return np.argwhere(nodule.mask_on(grid.crop(box))) + [part.start for part in box]

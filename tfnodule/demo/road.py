@@ -15,6 +15,7 @@ from tfnodule.errors import InputError
 from tfnodule.evaluation.runs import evaluate_run
 from tfnodule.inference.batch import predict_batch
 from tfnodule.inference.export import export
+from tfnodule.inference.settings import PredictSettings
 from tfnodule.jobs import claim
 from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.metrics.results import figure_text
@@ -67,7 +68,7 @@ def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
             export([run], out / "saved_model")
         unseen = records.scans(run.card.data.split.test)[:PREDICTED_SCANS]
         scans = [labelled.path / "stage1" / scan.id for scan in unseen]
-        batch = predict_batch(scans, out / "predictions", model=run.path, workers=1)
+        batch = predict_batch(scans, out / "predictions", PredictSettings(model=run.path), workers=1)
         for cause in batch.failures.values():
             raise InputError(cause)
         summary = DemoSummary(

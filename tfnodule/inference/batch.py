@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,20 @@ from tfnodule.cohorts.tables import Points, read_points
 from tfnodule.errors import InputError
 from tfnodule.files import footprint, sha256_of_file
 from tfnodule.inference.model import load
-from tfnodule.inference.outputs import REPORTS, RESULTS, TABLES, SavedResult, file_name, write_tables
+from tfnodule.inference.outputs import (
+    LABEL_MAPS,
+    MARKUPS,
+    REPORTS,
+    RESULTS,
+    SUFFIXES,
+    TABLES,
+    SavedResult,
+    scan_file,
+    write_tables,
+)
 from tfnodule.inference.report import write_report
+from tfnodule.inference.settings import PredictSettings
+from tfnodule.inference.viewers import write_label_map, write_markups
 from tfnodule.jobs import claim
 from tfnodule.scans.read import read_scan
 from tfnodule.workers import run_each
@@ -37,49 +50,38 @@ class Batch:
     """Each failed scan's cause, by its id."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Job:
-    model: Path
-    finder: Path | None
-    candidates: Path | None
-    out: Path
-
-
 def predict_batch(
-    scans: Sequence[Path],
-    out: Path,
-    *,
-    model: Path,
-    finder: Path | None = None,
-    candidates: Path | None = None,
-    series: str | None = None,
-    workers: int | None = None,
+    scans: Sequence[Path], out: Path, settings: PredictSettings, *, workers: int | None = None
 ) -> Batch:
     """Writes the tables and reports for `scans`, which may also be one cohort table, into `out`."""
-    runs = load(model, finder=finder).runs
+    runs, candidates = (
+        load(settings.model, finder=settings.finder, server=settings.server).runs,
+        settings.candidates,
+    )
     for run in runs:
         run.require_stages(listed_candidates=candidates is not None)
     if candidates:
         read_points(candidates)
-    requests = _requests(scans, series)
-    if len(requests) == 1 and not os.path.exists(
-        requests[0].path
-    ):  # A typing slip should not wait for a worker.
-        raise InputError(f"{requests[0].path}: no such file or folder")
-    settings = {
+    requests = _requests(scans, settings.series)
+    job = {
         "model": [stage.card.id for run in runs for stage in run.stages.values()],
         "candidate list": candidates and sha256_of_file(candidates),
     }
-    with claim(out, "predict", settings, work=[f"{RESULTS}/*.json", f"{REPORTS}/*.html", *TABLES]):
-        finished = _finished(out, requests)
+    with claim(
+        out, "predict", job, work=[*(f"{folder}/*{suffix}" for folder, suffix in SUFFIXES.items()), *TABLES]
+    ):
+        finished = _finished(out, requests, label_maps=settings.label_maps)
         waiting = {request.id: request for request in requests if request.id not in finished}
-        for name in waiting:
-            _forget(out, name)
-        work = partial(_predict_one, _Job(model=model, finder=finder, candidates=candidates, out=out))
-        _, failures = run_each(work, waiting, "Predicting", workers=workers, done=len(finished))
-        results = [
-            SavedResult.read(_result_path(out, each.id)) for each in requests if each.id not in failures
-        ]
+        for name, folder in product(
+            waiting, SUFFIXES
+        ):  # A changed scan must not keep its old result if it now fails.
+            scan_file(out, folder, name).unlink(missing_ok=True)
+        work = partial(_predict_one, settings, out)
+        _, failures = run_each(
+            work, waiting, "Predicting", workers=workers, done=len(finished), networks=not settings.server
+        )
+        scored = [each.id for each in requests if each.id not in failures]
+        results = [SavedResult.read(scan_file(out, RESULTS, name)) for name in scored]
         write_tables(out, results, failures)
     return Batch(results, failures)
 
@@ -91,20 +93,12 @@ def _requests(scans: Sequence[Path], series: str | None) -> list[Request]:
         cases = read_scans(scans[0].absolute())
         return [Request(case.id, case.path, case.series or series, case.patient_name) for case in cases]
     paths = list(dict.fromkeys(Path(os.path.abspath(scan)) for scan in scans))
+    if len(paths) == 1 and not os.path.exists(paths[0]):  # A typing slip should not wait for a worker.
+        raise InputError(f"{paths[0]}: no such file or folder")
     return [Request(name, path, series) for name, path in zip(unique_ids(paths), paths, strict=True)]
 
 
-def _result_path(out: Path, name: str) -> Path:
-    return out / RESULTS / file_name(name, ".json")
-
-
-def _forget(out: Path, name: str) -> None:
-    """A scan that has changed must not keep its old result if it now fails."""
-    _result_path(out, name).unlink(missing_ok=True)
-    (out / REPORTS / file_name(name, ".html")).unlink(missing_ok=True)
-
-
-def _finished(out: Path, requests: Sequence[Request]) -> set[str]:
+def _finished(out: Path, requests: Sequence[Request], *, label_maps: bool) -> set[str]:
     """The scans whose results still hold. A batch may grow, but never writes over another's results."""
     wanted, finished = {request.id: request for request in requests}, set()
     for result in map(SavedResult.read, (out / RESULTS).glob("[!.]*.json")):
@@ -113,28 +107,33 @@ def _finished(out: Path, requests: Sequence[Request]) -> set[str]:
             raise InputError(
                 f"{out}: holds results for other scans, such as {result.path}; choose another --out"
             )
-        if result.stamp == footprint(request.path).stamp:
+        is_whole = not label_maps or scan_file(out, LABEL_MAPS, result.id).exists()
+        if is_whole and result.stamp == footprint(request.path).stamp:
             finished.add(result.id)
     return finished
 
 
-def _predict_one(job: _Job, request: Request) -> None:
+def _predict_one(settings: PredictSettings, out: Path, request: Request) -> None:
     stamp, scan = footprint(request.path).stamp, read_scan(request.path, series=request.series)
     listed = None
-    if job.candidates:
-        points, by_scan = _listed(job.candidates)
+    if settings.candidates:
+        points, by_scan = _listed(settings.candidates)
         rows = by_scan.get(scan.series_uid, by_scan.get(request.id))
         if rows is None:
-            raise InputError(f"{job.candidates}: has no row for {scan.series_uid!r}")
+            raise InputError(f"{settings.candidates}: has no row for {scan.series_uid!r}")
         listed = points.centres_xyz[rows].tolist()
-    prediction = _loaded(job.model, finder=job.finder).predict(
-        scan, candidates_xyz=listed, patient=request.patient
-    )
-    write_report(job.out / REPORTS / file_name(request.id, ".html"), request.id, scan, prediction)
+    model = _loaded(settings.model, finder=settings.finder, server=settings.server)
+    prediction = model.predict(scan, candidates_xyz=listed, patient=request.patient)
+    write_report(scan_file(out, REPORTS, request.id), request.id, scan, prediction)
+    write_markups(scan_file(out, MARKUPS, request.id), prediction.findings)
+    if settings.label_maps:
+        write_label_map(
+            scan_file(out, LABEL_MAPS, request.id), prediction.findings, scan.stored_grid or scan.grid
+        )
     result = SavedResult(
         id=request.id, path=str(request.path), series=request.series, stamp=stamp, prediction=prediction
     )
-    result.write(_result_path(job.out, request.id))
+    result.write(scan_file(out, RESULTS, request.id))
 
 
 _loaded = cache(load)

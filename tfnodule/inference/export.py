@@ -8,6 +8,8 @@ from pathlib import Path
 import tensorflow as tf
 
 from tfnodule.files import atomic, write_text
+from tfnodule.inference.networks import rest_name
+from tfnodule.inference.serving import for_rest, write_config, write_warm_up
 from tfnodule.jobs import exclusive
 from tfnodule.records.examples import disk_errors, padded, parse
 from tfnodule.records.schema import schema
@@ -29,6 +31,7 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
     }
     networks = {name: stage.load_network() for name, stage in stages.items()}
     signatures = {name: signature(network) for name, network in networks.items()}
+    signatures |= {rest_name(stage.card.id): for_rest(signatures[name]) for name, stage in stages.items()}
     card = runs[0].card
     signatures["serving_default"] = _mean([signatures[prefix + card.task] for prefix in prefixes])
     if card.task != "finder":
@@ -41,6 +44,7 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
 
     module = tf.Module()
     module.weights = [variable.value for network in networks.values() for variable in network.variables]
+    name = base_path.resolve().name
     with exclusive(base_path):
         version = 1 + max(
             (int(path.name) for path in base_path.iterdir() if path.name.isdecimal()), default=0
@@ -48,7 +52,13 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
         with disk_errors(base_path), atomic(base_path / str(version)) as draft:
             tf.saved_model.save(module, str(draft), signatures)
             write_text(draft / DESCRIPTION, json.dumps(_description(stages), indent=2))
+            write_warm_up(draft, name, {stage.card.id: _example_shape(stage) for stage in stages.values()})
+            write_config(base_path, name)
     return base_path / str(version)
+
+
+def _example_shape(stage: Run) -> tuple[int, ...]:
+    return (5, 64, 64) if stage.card.task == "finder" else (1, 1, *stage.card.data.settings.cube_shape)
 
 
 def _mean(members: list[Signature]) -> Signature:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from statistics import fmean
 
+from tfnodule.inference.networks import LocalNetworks, Networks, ServedNetworks
 from tfnodule.inference.pipeline import Centres, Pipeline, Survey
 from tfnodule.inference.results import Finding, Prediction
 from tfnodule.runs.ensemble import open_members
@@ -12,6 +13,7 @@ from tfnodule.runs.run import Run
 from tfnodule.scans.read import read_scan
 from tfnodule.scans.scan import Scan
 
+OUTLINED = 20
 SAME_PLACE_MM = 3.0
 """Two members' findings are one if they lie this close, or within the better one's radius."""
 
@@ -19,8 +21,8 @@ SAME_PLACE_MM = 3.0
 class Model:
     """Load it once and apply it often: each network is loaded when it is first needed."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.runs, self._pipelines = runs, [Pipeline(run) for run in runs]
+    def __init__(self, runs: Sequence[Run], networks: Networks) -> None:
+        self.runs, self._pipelines = runs, [Pipeline(run, networks) for run in runs]
 
     def predict(
         self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None, patient: str = ""
@@ -39,14 +41,27 @@ class Model:
             if (finder := pipeline.finder_id) not in surveys:
                 surveys = {finder: pipeline.survey(scan)}
             predictions.append(pipeline.predict(surveys[finder], candidates_xyz, patient))
-        return (
-            predictions[0] if len(predictions) == 1 else _mean(predictions, listed=candidates_xyz is not None)
-        )
+        prediction = predictions[0]
+        if len(predictions) > 1:
+            prediction = _mean(predictions, listed=candidates_xyz is not None)
+        best = map(surveys[finder].measured, prediction.findings[:OUTLINED])
+        return prediction.model_copy(update={"findings": (*best, *prediction.findings[OUTLINED:])})
 
 
-def load(run: str | os.PathLike, *, finder: str | os.PathLike | None = None) -> Model:
-    """A run's or an ensemble's folder. `finder` is for one that learnt from a list of candidates."""
-    return Model([member.after(Run.open(finder)) if finder else member for member in open_members(run)])
+def load(
+    run: str | os.PathLike, *, finder: str | os.PathLike | None = None, server: str | None = None
+) -> Model:
+    """A run's or an ensemble's folder.
+
+    `finder` is for one that learnt from a list of candidates. With `server`, the URL of its export on
+    TF Serving, the networks run there.
+    """
+    runs = [member.after(Run.open(finder)) if finder else member for member in open_members(run)]
+    if server is None:
+        return Model(runs, LocalNetworks())
+    served = ServedNetworks(server)
+    served.require(stage for member in runs for stage in member.stages.values())
+    return Model(runs, served)
 
 
 def _mean(predictions: Sequence[Prediction], *, listed: bool) -> Prediction:

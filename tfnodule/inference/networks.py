@@ -1,23 +1,99 @@
-"""Where a pipeline's networks run."""
+"""Where a pipeline's networks run: in this process, or on TF Serving."""
 
-from collections.abc import Callable
+import base64
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import urlsplit
 
+import cv2
 import numpy as np
+import requests
 
+from tfnodule.errors import InputError
 from tfnodule.runs.run import Run
-from tfnodule.settings import TaskName
+
+BYTES = "_bytes"
+"""TF Serving's REST API sends an output in base64 if its name ends in this."""
+CONNECT_TIMEOUT_S = 10
+ANSWER_TIMEOUT_S = 120
+
+Networks = Callable[[Run, np.ndarray], dict[str, np.ndarray]]
+"""A stage and its input, to the outputs of its signature."""
+
+
+def rest_name(run_id: str) -> str:
+    """Named by its weights, a stage cannot be mistaken for that of another export."""
+    return f"rest_{run_id[:16]}"
 
 
 class LocalNetworks:
-    """In this process. Each is loaded when it is first called, and traced once for all sizes."""
+    """Each is loaded when it is first called, and traced once for all sizes."""
 
-    def __init__(self, run: Run) -> None:
-        self._stages = run.stages
-        self._signatures: dict[TaskName, Callable] = {}
+    def __init__(self) -> None:
+        self._signatures: dict[str, Callable] = {}
 
-    def __call__(self, task: TaskName, inputs: np.ndarray) -> dict[str, np.ndarray]:
-        if task not in self._signatures:
+    def __call__(self, stage: Run, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        if stage.card.id not in self._signatures:
             from tfnodule.runs.signatures import signature  # A command's main process never needs TensorFlow.
 
-            self._signatures[task] = signature(self._stages[task].load_network())
-        return {name: output.numpy() for name, output in self._signatures[task](inputs).items()}
+            self._signatures[stage.card.id] = signature(stage.load_network())
+        return {name: output.numpy() for name, output in self._signatures[stage.card.id](inputs).items()}
+
+
+class ServedNetworks:
+    """Through TF Serving's REST API, at a URL such as `http://localhost:8501/v1/models/NAME`."""
+
+    def __init__(self, url: str, *, timeout_s: float = ANSWER_TIMEOUT_S) -> None:
+        if urlsplit(url).scheme not in ("http", "https") or "/v1/models/" not in url:
+            raise InputError(f"{url}: a server's URL looks like http://localhost:8501/v1/models/NAME")
+        self.url, self.timeout_s, self._session = url.rstrip("/"), timeout_s, requests.Session()
+
+    def require(self, stages: Iterable[Run]) -> None:
+        """Refuses a server that cannot be reached, or that serves other weights."""
+        served = self._ask("/metadata", None, "metadata", "signature_def", "signature_def")
+        for stage in stages:
+            if rest_name(stage.card.id) not in served:
+                raise InputError(
+                    f"{self.url}: does not serve the {stage.card.task} stage of {stage.path}; export it again"
+                )
+
+    def __call__(self, stage: Run, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        content = {"b64": base64.b64encode(inputs.tobytes()).decode()}
+        request = {
+            "signature_name": rest_name(stage.card.id),
+            "inputs": {f"content{BYTES}": [content], "shape": [inputs.shape]},
+        }
+        outputs = self._ask(":predict", request, "outputs")
+        if stage.card.task != "finder":
+            return {name: np.array(values, np.float32) for name, values in outputs.items()}
+        png = np.frombuffer(base64.b64decode(outputs[f"probability{BYTES}"][0]["b64"]), np.uint8)
+        return {
+            "probability": np.reshape(
+                np.asarray(cv2.imdecode(png, cv2.IMREAD_GRAYSCALE)), outputs["shape"][0]
+            )
+        }
+
+    def _ask(self, verb: str, request: dict | None, *keys: str) -> Any:
+        """The part of the answer that lies under `keys`."""
+        timeouts = (min(CONNECT_TIMEOUT_S, self.timeout_s), self.timeout_s)
+        try:
+            response = self._session.request(
+                "POST" if request else "GET", self.url + verb, json=request, timeout=timeouts
+            )
+        except requests.Timeout:
+            raise InputError(f"{self.url}: gave no answer in time") from None
+        except requests.RequestException:
+            raise InputError(
+                f"{self.url}: cannot be reached; is TF Serving running, with this as its REST port?"
+            ) from None
+        try:
+            answer = response.json()
+            for key in keys if response.ok else ["error"]:
+                answer = answer[key]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{self.url}: answered with status {response.status_code}, and not as TF Serving does"
+            ) from None
+        if not response.ok:
+            raise InputError(f"{self.url}: answered with status {response.status_code}: {str(answer)[:300]}")
+        return answer

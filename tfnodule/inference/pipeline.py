@@ -7,7 +7,8 @@ import numpy as np
 
 from tfnodule.candidates.clustering import find_candidates
 from tfnodule.candidates.cropping import ProbabilityMap, cut_cubes, lung_volume
-from tfnodule.inference.networks import LocalNetworks
+from tfnodule.candidates.outlines import outline
+from tfnodule.inference.networks import LocalNetworks, Networks
 from tfnodule.inference.planes import mean_of_planes
 from tfnodule.inference.results import Finding, Prediction
 from tfnodule.records.settings import RecordSettings
@@ -38,6 +39,17 @@ class Survey:
     def notes(self) -> tuple[str, ...]:
         return (*self.scan.notes, *self.lung_notes)
 
+    def measured(self, finding: Finding) -> Finding:
+        """With its outline, and what follows from that and from its place."""
+        shape = outline(self.scan, finding.centre_xyz, finding.diameter_mm)
+        measures = {name: getattr(shape, name) for name in ("diameter_mm", "volume_mm3", "mean_hu")}
+        side = None
+        if self.probability and not self.lung_notes:  # The lung box is then symmetric about the midline.
+            side = (
+                "left" if finding.centre_xyz[0] > self.probability.grid.corners_xyz[:, 0].mean() else "right"
+            )
+        return finding.model_copy(update={"outline": shape, "side": side, **measures})
+
     def cubes(self, centres_xyz: Centres, settings: RecordSettings) -> np.ndarray:
         return cut_cubes(
             self.scan,
@@ -60,8 +72,8 @@ def proposals(
 class Pipeline:
     """A run's stages, loaded once and applied to any number of scans."""
 
-    def __init__(self, run: Run) -> None:
-        self.run, self.stages, self.networks = run, run.stages, LocalNetworks(run)
+    def __init__(self, run: Run, networks: Networks | None = None) -> None:
+        self.run, self.stages, self.networks = run, run.stages, networks or LocalNetworks()
         self.finder_id = self.stages["finder"].card.id if "finder" in self.stages else None
 
     def predict(self, survey: Survey, candidates_xyz: Centres | None, patient: str) -> Prediction:
@@ -69,15 +81,13 @@ class Pipeline:
         if candidates_xyz is None:
             findings = self.candidates(survey, settings)
         else:
-            findings = self.ranked(
-                survey, [Finding(centre_xyz=tuple(at), probability=1) for at in candidates_xyz]
-            )
+            listed = [Finding(centre_xyz=tuple(at), probability=1) for at in candidates_xyz]
+            findings = self.ranked(survey, listed)
         score = max((finding.priority for finding in findings), default=0.0)
         if "patient" in self.stages:
             best = findings[: settings.max_candidates]
-            outputs = self.networks(
-                "patient", survey.cubes([each.centre_xyz for each in best], settings)[None]
-            )
+            cubes = survey.cubes([each.centre_xyz for each in best], settings)
+            outputs = self.networks(self.stages["patient"], cubes[None])
             findings[: len(best)] = _with("score", best, outputs["candidate_scores"][0])
             score = outputs["score"].item()
         return Prediction(
@@ -98,16 +108,16 @@ class Pipeline:
         return Survey(scan, self.probability_map(volume, lungs.on_grid(grid), grid), lungs.notes)
 
     def probability_map(self, volume: np.ndarray, lung_mask: np.ndarray, grid: Grid) -> ProbabilityMap:
-        values = mean_of_planes(lambda slices: self.networks("finder", slices)["probability"], volume)
+        finder = self.stages["finder"]
+        values = mean_of_planes(lambda slices: self.networks(finder, slices)["probability"], volume)
         return ProbabilityMap(values * lung_mask, grid)
 
     def candidates(self, survey: Survey, settings: RecordSettings) -> list[Finding]:
         """A patient's best candidates, after any stage that re-ranks the finder's."""
         if self.stages.keys().isdisjoint(["candidate", "malignancy"]):
             return proposals(survey.probability, settings.max_candidates, settings.ranking)
-        return self.ranked(survey, proposals(survey.probability, ranking=settings.ranking))[
-            : settings.max_candidates
-        ]
+        shortlist = proposals(survey.probability, ranking=settings.ranking)
+        return self.ranked(survey, shortlist)[: settings.max_candidates]
 
     def ranked(self, survey: Survey, findings: list[Finding]) -> list[Finding]:
         centres_xyz = [finding.centre_xyz for finding in findings]
@@ -119,12 +129,11 @@ class Pipeline:
 
     def scores(self, task: TaskName, survey: Survey, centres_xyz: Centres) -> np.ndarray:
         """One stage's score at each place, cut a few cubes at a time, since a list may be thousands long."""
-        scores, settings = np.empty(len(centres_xyz), np.float32), self.stages[task].card.data.settings
+        scores, stage = np.empty(len(centres_xyz), np.float32), self.stages[task]
         for first in range(0, len(centres_xyz), CUBES_PER_CALL):
             part = slice(first, first + CUBES_PER_CALL)
-            scores[part] = self.networks(task, survey.cubes(centres_xyz[part], settings)[None])[
-                "candidate_scores"
-            ][0]
+            cubes = survey.cubes(centres_xyz[part], stage.card.data.settings)
+            scores[part] = self.networks(stage, cubes[None])["candidate_scores"][0]
         return scores
 
 

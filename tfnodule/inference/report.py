@@ -1,38 +1,43 @@
-"""One self-contained HTML page for a scan."""
+"""One offline HTML page for each scan, and an index of a batch."""
 
-import base64
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import cv2
 import jinja2
 
 from tfnodule import __version__
-from tfnodule.candidates.cropping import cut_cubes
 from tfnodule.files import write_text
-from tfnodule.inference.results import Prediction
-from tfnodule.metrics.sheets import three_views
+from tfnodule.inference.pictures import AXIAL_SLICES, overview, views
+from tfnodule.inference.results import LIKELY, Prediction
 from tfnodule.scans.scan import Scan
 
-SHOWN_FINDINGS = 20
-LUNG_WINDOW_HU = (-1350, 150)
-
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("tfnodule.inference", ""), autoescape=True, undefined=jinja2.StrictUndefined
+    loader=jinja2.PackageLoader("tfnodule.inference"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
+_TEMPLATES.globals |= {"version": __version__, "LIKELY": LIKELY, "AXIAL_SLICES": AXIAL_SLICES}
+_TEMPLATES.filters["figure"] = lambda value, pattern: "n/a" if value is None else pattern.format(value)
 
 
 def write_report(path: Path, scan_id: str, scan: Scan, prediction: Prediction) -> None:
-    shown = prediction.findings[:SHOWN_FINDINGS]
-    centres_xyz = [finding.centre_xyz for finding in shown]
-    cubes = cut_cubes(scan, None, centres_xyz, size=64, spacing_mm=0.7, window_hu=LUNG_WINDOW_HU)
-    pictures = [
-        base64.b64encode(cv2.imencode(".png", three_views(cube[..., 0]))[1].data).decode() for cube in cubes
+    shown = [
+        {"number": number, "finding": finding, "views": views(scan, finding.centre_xyz, finding.outline)}
+        for number, finding in enumerate(prediction.findings, start=1)
+        if finding.outline
     ]
-    page = _TEMPLATES.get_template("report.html").render(
-        id=scan_id,
-        scan=scan,
-        prediction=prediction,
-        shown=list(zip(shown, pictures, strict=True)),
-        version=__version__,
+    template = _TEMPLATES.get_template("report.html")
+    write_text(
+        path,
+        template.render(id=scan_id, scan=scan, prediction=prediction, overview=overview(scan), shown=shown),
     )
-    write_text(path, page)
+
+
+def write_index(
+    path: Path, scans: Sequence[tuple[str, str, Prediction]], failures: Mapping[str, str]
+) -> None:
+    """`scans` are each an id, the link to its report, and its prediction."""
+    ranked = sorted(scans, key=lambda scan: -scan[2].score)
+    write_text(path, _TEMPLATES.get_template("index.html").render(scans=ranked, failures=failures))

@@ -1,6 +1,14 @@
 """What a model says of a scan."""
 
+from typing import Literal
+
+from pydantic import Field, InstanceOf
+
+from tfnodule.candidates.outlines import Outline
 from tfnodule.settings import Settings
+
+LIKELY = 0.5
+"""Findings of a lower probability are folded away in the report, and hidden in a viewer."""
 
 
 class Finding(Settings):
@@ -9,11 +17,21 @@ class Finding(Settings):
     probability: float
     """Of being a nodule."""
     diameter_mm: float | None = None
-    """The finder's estimate."""
+    """Of the sphere of equal volume: the outline's, or without one the finder's estimate."""
     malignancy: float | None = None
     """The malignancy classifier's score, if the model has one."""
     score: float | None = None
     """The patient classifier's score of this candidate, if the model has one."""
+    side: Literal["left", "right"] | None = None
+    """The patient's, if both lungs were found."""
+    volume_mm3: float | None = None
+    mean_hu: float | None = None
+    outline: InstanceOf[Outline] | None = Field(default=None, exclude=True)
+    """The best 20 findings have one, and the measures that come from it. It is not saved."""
+
+    @property
+    def is_likely(self) -> bool:
+        return self.probability >= LIKELY
 
     @property
     def priority(self) -> float:

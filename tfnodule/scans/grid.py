@@ -35,6 +35,11 @@ class Grid:
         """(3, 3): row i is the move in the world for one voxel along array axis i."""
         return self.direction.T[::-1] * np.array(self.spacing)[:, None]
 
+    @property
+    def corners_xyz(self) -> np.ndarray:
+        """(8, 3): the centres of the corner voxels."""
+        return self.to_world(list(product(*[(0, size - 1) for size in self.shape])))
+
     def to_world(self, index_zyx: ArrayLike) -> np.ndarray:
         """(..., 3) indices, whole or not, to (..., 3) world positions."""
         return np.asarray(index_zyx, float) @ self.steps + self.origin_xyz
@@ -48,6 +53,12 @@ class Grid:
         index_zyx = self.to_index(world_xyz)
         return np.all((index_zyx >= -0.5) & (index_zyx <= np.array(self.shape) - 0.5), axis=-1)
 
+    def box_around(self, world_xyz: ArrayLike) -> Box:
+        """The voxels that span the (n, 3) positions, as far as the grid reaches."""
+        index_zyx = self.to_index(world_xyz)
+        ends = np.clip([np.floor(index_zyx.min(axis=0)), np.ceil(index_zyx.max(axis=0)) + 1], 0, self.shape)
+        return tuple(map(slice, *ends.astype(int).tolist()))
+
     def crop(self, box: Box) -> "Grid":
         """The grid of `volume[box]`."""
         ranges = [range(size)[part] for part, size in zip(box, self.shape, strict=True)]
@@ -56,7 +67,7 @@ class Grid:
 
     def isotropic(self, spacing_mm: float) -> "Grid":
         """The grid along the world's axes that spans this one, about the same middle."""
-        corners_xyz = self.to_world(list(product(*[(0, size - 1) for size in self.shape])))
+        corners_xyz = self.corners_xyz
         # The rounding keeps 99.9999999 mm and 100 mm from giving different shapes.
         steps_xyz = np.floor(np.round(np.ptp(corners_xyz, axis=0) / spacing_mm, 2))
         shape = tuple(int(steps) + 1 for steps in steps_xyz[::-1])

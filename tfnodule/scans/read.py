@@ -56,9 +56,16 @@ def read_scan(path: str | os.PathLike, *, series: str | None = None) -> Scan:
         if clear_padding(hu):
             notes.append("padding outside the field of view was set to air")
         # Each step takes over the name `hu`, so that no more than two volumes are ever held.
-        hu, grid, repairs = stack.to_grid(hu)
-        hu, grid = to_lps(hu, grid)
-    return Scan(hu=hu, grid=grid, series_uid=series_uid, patient_id=patient_id, notes=(*notes, *repairs))
+        hu, stored_grid, repairs = stack.to_grid(hu)
+        hu, grid = to_lps(hu, stored_grid)
+    return Scan(
+        hu=hu,
+        grid=grid,
+        series_uid=series_uid,
+        patient_id=patient_id,
+        notes=(*notes, *repairs),
+        stored_grid=stored_grid,
+    )
 
 
 def read_patient_id(path: str | os.PathLike, *, series: str | None = None) -> str:

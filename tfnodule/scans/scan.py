@@ -24,6 +24,8 @@ class Scan:
     """DICOM's PatientID; empty for other formats."""
     notes: tuple[str, ...] = ()
     """What was repaired or left out in reading."""
+    stored_grid: Grid | None = None
+    """The same voxels with their axes in the file's order, if it was read from one."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -40,7 +42,7 @@ class Scan:
 
     def on_grid(self, grid: Grid) -> "Scan":
         """This scan interpolated at another grid's voxels, with air outside it."""
-        return replace(self, hu=sample(self.hu, self.grid, grid, fill=AIR_HU), grid=grid)
+        return replace(self, hu=sample(self.hu, self.grid, grid, fill=AIR_HU), grid=grid, stored_grid=None)
 
     def resample(self, spacing_mm: float) -> "Scan":
         """This scan on an isotropic grid along the world's axes."""

@@ -1,0 +1,66 @@
+"""A finding's outline, drawn from the CT about its place, and what that measures."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage
+
+from tfnodule.scans.grid import Grid
+from tfnodule.scans.scan import Scan
+
+USUAL_DIAMETER_MM = 8.0
+"""For a listed candidate, which comes with no size."""
+DIAMETER_RANGE_MM = (3.0, 80.0)
+VOXELS = 40
+"""Across the region that is searched, so a small nodule is measured on a finer grid."""
+LEAST_CONTRAST_HU = 100
+"""Below this there is no edge to follow, and the outline is the finder's ball."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outline:
+    mask: np.ndarray = field(compare=False, repr=False)
+    grid: Grid = field(compare=False, repr=False)
+    volume_mm3: float
+    mean_hu: float
+
+    @property
+    def diameter_mm(self) -> float:
+        """Of the sphere of equal volume."""
+        return math.cbrt(6 / math.pi * self.volume_mm3)
+
+
+def outline(scan: Scan, centre_xyz: Sequence[float], diameter_mm: float | None) -> Outline:
+    """What is denser than halfway from the lung around to the finding's core, less the vessels that join it.
+
+    It keeps near the finder's estimate of the size, which also bounds it against the chest wall.
+    """
+    radius_mm = float(np.clip(diameter_mm or USUAL_DIAMETER_MM, *DIAMETER_RANGE_MM)) / 2
+    reach_mm = 1.2 * radius_mm + 1
+    grid = Grid.around(centre_xyz, shape=(VOXELS,) * 3, spacing_mm=2.5 * reach_mm / VOXELS)
+    hu, step_mm = scan.on_grid(grid).hu, grid.spacing[0]
+    distance_mm = np.linalg.norm(np.indices(grid.shape) - (VOXELS - 1) / 2, axis=0) * step_mm
+    core_hu, lung_hu = (
+        np.median(hu[distance_mm < radius_mm / 2]),
+        np.percentile(hu[distance_mm > reach_mm], 20),
+    )
+    mask = distance_mm <= radius_mm
+    if core_hu - lung_hu >= LEAST_CONTRAST_HU:
+        # Calcium would put the halfway point above the soft tissue round it.
+        dense = ndimage.binary_fill_holes(
+            (hu > (min(core_hu, 100) + lung_hu) / 2) & (distance_mm <= reach_mm)
+        )
+        parts, _ = ndimage.label(_opened(dense, radius_mm / 4 / step_mm))
+        if (shares := np.bincount(parts[mask])[1:]).any():
+            mask = parts == shares.argmax() + 1
+    return Outline(
+        mask=mask, grid=grid, volume_mm3=float(mask.sum() * step_mm**3), mean_hu=float(hu[mask].mean())
+    )
+
+
+def _opened(mask: np.ndarray, radius: float) -> np.ndarray:
+    """Without the parts that a ball of `radius` voxels does not fit in."""
+    centres = ndimage.distance_transform_edt(mask) > radius
+    return mask & (ndimage.distance_transform_edt(~centres) <= radius + 1) if centres.any() else centres
