@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 
 def remove(path: Path) -> None:
@@ -45,19 +44,3 @@ def sha256_of_file(path: Path) -> str:
 
 def sha256_of_text(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-class Footprint(NamedTuple):
-    bytes: int
-    stamp: str
-    """Changes with any file's size or time."""
-
-
-def footprint(scan: Path) -> Footprint:
-    """Of a scan's files: those in its folder, or its header and the data file named like it."""
-    if os.path.isdir(scan):
-        files = [Path(folder, name) for folder, _, names in os.walk(scan) for name in names]
-    else:
-        files = [scan, *(scan.parent / f"{scan.stem}{suffix}" for suffix in (".raw", ".zraw"))]
-    states = sorted((file.stat().st_size, file.stat().st_mtime_ns) for file in files if os.path.isfile(file))
-    return Footprint(sum(size for size, _ in states), sha256_of_text(states)[:16])

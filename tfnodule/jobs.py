@@ -32,12 +32,19 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim(folder: Path, command: str, job: Mapping[str, Any], *, work: Sequence[str]) -> Iterator[None]:
-    """Takes `folder` for `job`, unless it holds another's work: files that match a pattern in `work`."""
+def claim(
+    folder: Path, command: str, job: Mapping[str, Any], *, work: Sequence[str], also: Sequence[str] = ()
+) -> Iterator[None]:
+    """Takes `folder` for `job`, unless it holds another's work: files that match a pattern in `work`.
+
+    `also` are further names that the command writes, which are not worth keeping if they are its own.
+    """
     wanted = to_jsonable_python({"command": command, **job})
     with exclusive(folder):
         held = json.loads((folder / JOB).read_bytes()) if (folder / JOB).is_file() else None
-        done = next((path for pattern in work for path in folder.glob(pattern)), None)
+        done = next(
+            (path for pattern in (*work, *([] if held else also)) for path in folder.glob(pattern)), None
+        )
         if held and held["command"] != command:
             raise InputError(f"{folder}: holds the output of `{held['command']}`; choose another --out")
         if done is None:

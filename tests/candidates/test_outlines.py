@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tfnodule.candidates.outlines import outline
+from tfnodule.candidates.outlines import guess_diameter_mm, outline
 from tfnodule.cohorts.tables import read_points
 from tfnodule.scans.grid import Grid
 from tfnodule.scans.read import read_scan
@@ -38,6 +38,22 @@ def test_a_ball_is_measured_whatever_the_finders_guess(diameter_mm, guess_mm, hu
 )
 def test_neighbours_and_holes_change_little(shape, error_mm):
     assert outline(lung_with(shape), (0, 0, 0), 12).diameter_mm == pytest.approx(12, abs=error_mm)
+
+
+@pytest.mark.parametrize("diameter_mm", [5, 16, 25, 40])
+def test_a_listed_place_is_measured_without_any_estimate(diameter_mm):
+    scan = lung_with(diameter_mm / 2 >= RADIUS)
+    assert outline(scan, (1, 0, 0), guess_diameter_mm(scan, (1, 0, 0))).diameter_mm == pytest.approx(
+        diameter_mm, abs=0.5
+    )
+
+
+def test_a_listed_place_in_air_or_deep_in_tissue_has_no_size():
+    assert guess_diameter_mm(lung_with(RADIUS < 0), (0, 0, 0)) is None
+    solid = Scan(
+        hu=np.zeros((40, 40, 40), np.int16), grid=Grid.around((0, 0, 0), shape=(40, 40, 40), spacing_mm=2)
+    )
+    assert guess_diameter_mm(solid, (0, 0, 0)) is None
 
 
 def test_without_an_edge_it_is_the_finders_ball():

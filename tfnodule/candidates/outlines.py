@@ -8,13 +8,14 @@ import numpy as np
 from scipy import ndimage
 
 from tfnodule.scans.grid import Grid
+from tfnodule.scans.sampling import sample
 from tfnodule.scans.scan import Scan
 
-USUAL_DIAMETER_MM = 8.0
-"""For a listed candidate, which comes with no size."""
 DIAMETER_RANGE_MM = (3.0, 80.0)
 VOXELS = 40
 """Across the region that is searched, so a small nodule is measured on a finer grid."""
+GUESS_MM = 60
+USUAL_LUNG_HU = -850
 LEAST_CONTRAST_HU = 100
 """Below this there is no edge to follow, and the outline is the finder's ball."""
 
@@ -26,18 +27,35 @@ class Outline:
     volume_mm3: float
     mean_hu: float
 
+    def on_grid(self, grid: Grid) -> np.ndarray:
+        return sample(self.mask * np.uint8(255), self.grid, grid, fill=0) > 127
+
     @property
     def diameter_mm(self) -> float:
         """Of the sphere of equal volume."""
         return math.cbrt(6 / math.pi * self.volume_mm3)
 
 
-def outline(scan: Scan, centre_xyz: Sequence[float], diameter_mm: float | None) -> Outline:
+def guess_diameter_mm(scan: Scan, centre_xyz: Sequence[float]) -> float | None:
+    """Twice the distance at which most directions have reached the lung; `None` if that never happens."""
+    grid = Grid.around(centre_xyz, shape=(GUESS_MM + 1,) * 3, spacing_mm=1)
+    hu, radii_mm = scan.on_grid(grid).hu, np.arange(2, GUESS_MM // 2)
+    shells = np.rint(np.linalg.norm(np.indices(grid.shape) - GUESS_MM / 2, axis=0)).astype(int)
+    core_hu = np.median(hu[shells <= 1])
+    if core_hu - USUAL_LUNG_HU < LEAST_CONTRAST_HU:
+        return None
+    in_lung = np.bincount(shells.ravel(), hu.ravel() < _halfway(core_hu, USUAL_LUNG_HU)) / np.bincount(
+        shells.ravel()
+    )
+    return next((2.0 * radius_mm for radius_mm in radii_mm.tolist() if in_lung[radius_mm] > 0.5), None)
+
+
+def outline(scan: Scan, centre_xyz: Sequence[float], diameter_mm: float) -> Outline:
     """What is denser than halfway from the lung around to the finding's core, less the vessels that join it.
 
     It keeps near the finder's estimate of the size, which also bounds it against the chest wall.
     """
-    radius_mm = float(np.clip(diameter_mm or USUAL_DIAMETER_MM, *DIAMETER_RANGE_MM)) / 2
+    radius_mm = float(np.clip(diameter_mm, *DIAMETER_RANGE_MM)) / 2
     reach_mm = 1.2 * radius_mm + 1
     grid = Grid.around(centre_xyz, shape=(VOXELS,) * 3, spacing_mm=2.5 * reach_mm / VOXELS)
     hu, step_mm = scan.on_grid(grid).hu, grid.spacing[0]
@@ -48,16 +66,18 @@ def outline(scan: Scan, centre_xyz: Sequence[float], diameter_mm: float | None) 
     )
     mask = distance_mm <= radius_mm
     if core_hu - lung_hu >= LEAST_CONTRAST_HU:
-        # Calcium would put the halfway point above the soft tissue round it.
-        dense = ndimage.binary_fill_holes(
-            (hu > (min(core_hu, 100) + lung_hu) / 2) & (distance_mm <= reach_mm)
-        )
+        dense = ndimage.binary_fill_holes((hu > _halfway(core_hu, lung_hu)) & (distance_mm <= reach_mm))
         parts, _ = ndimage.label(_opened(dense, radius_mm / 4 / step_mm))
         if (shares := np.bincount(parts[mask])[1:]).any():
             mask = parts == shares.argmax() + 1
     return Outline(
         mask=mask, grid=grid, volume_mm3=float(mask.sum() * step_mm**3), mean_hu=float(hu[mask].mean())
     )
+
+
+def _halfway(core_hu: float, lung_hu: float) -> float:
+    # Calcium would put this above the soft tissue round it.
+    return (min(core_hu, 100) + lung_hu) / 2
 
 
 def _opened(mask: np.ndarray, radius: float) -> np.ndarray:

@@ -12,11 +12,12 @@ def run(run: RunFolder, records: Records, /, *, out: Path | None = None, json: J
     """A run's metrics and plots on the patients that none of its stages has seen.
 
     Args:
-        out: The folder for the metrics, scores and plots. By default `RUN/evaluation`.
+        out: The folder for the metrics, scores and plots. By default `RUN/evaluation`, or for another
+            cohort `RUN/evaluation-RECORDS`.
     """
     from tfnodule.evaluation.runs import evaluate_run
 
-    print(evaluate_run(run, records, out or run / "evaluation").text(json=json))
+    print(evaluate_run(run, records, out).text(json=json))
 
 
 @evaluate.command

@@ -5,15 +5,16 @@ from tfnodule.commands.options import RunFolder
 DEFAULT_FOLDER = Path("saved_models")
 
 
-def export(run: RunFolder, /, *, out: Path | None = None) -> None:
+def export(run: RunFolder, /, *, out: Path | None = None, finder: Path | None = None) -> None:
     """Save a run as the next version of a SavedModel, with a signature for each stage.
 
     Args:
         out: TF Serving's base path for the model. By default `saved_models/RUN`.
+        finder: A finder to export with a run that learnt from a list of candidates.
     """
     from tfnodule.runs.ensemble import open_members
 
-    opened = open_members(run)  # A mistyped path should not wait for TensorFlow.
+    opened = open_members(run, finder=finder)  # A mistyped path should not wait for TensorFlow.
 
     from tfnodule.inference import export as exporting
 

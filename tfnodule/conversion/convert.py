@@ -4,11 +4,12 @@ import logging
 from pathlib import Path
 
 from tfnodule.cohorts.cohort import Case
+from tfnodule.cohorts.footprint import footprint
 from tfnodule.conversion.parts import PARTS, Parts
 from tfnodule.conversion.plan import Plan
 from tfnodule.conversion.scan_job import ScanJob, convert_scan
 from tfnodule.errors import InputError
-from tfnodule.files import footprint, remove
+from tfnodule.files import remove
 from tfnodule.jobs import claim
 from tfnodule.records.manifest import Failure, Manifest, ScanEntry
 from tfnodule.records.record_set import MANIFEST, RecordSet
@@ -39,7 +40,9 @@ def convert(
     for note in plan.manifest.notes:
         logger.info("Note: %s", note)
     parts = Parts(out or DEFAULT_FOLDER / f"{plan.name}-{settings.records}")
-    with claim(parts.out, "convert", plan.job, work=[MANIFEST, "*.tfrecord", f"{PARTS}/[!.]*.json"]):
+    with claim(
+        parts.out, "convert", plan.job, work=[MANIFEST, "*.tfrecord", f"{PARTS}/[!.]*.json"], also=[EARLIER]
+    ):
         manifest = _packed_so_far(parts) or plan.manifest
         packed = {scan.id for scan in manifest.scans}
         cases = [case for case in plan.cases if case.id not in packed]

@@ -55,13 +55,17 @@ def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
     """Every step resumes, so the demo does too."""
     started = time.monotonic()
     with claim(
-        out, "demo", {"settings": settings}, work=["phantoms/[!.]*", "run", "records", "summary.json"]
+        out,
+        "demo",
+        {"settings": settings},
+        work=["phantoms/[!.]*", "run", "records", "summary.json"],
+        also=["saved_model"],
     ):
         annotated, labelled = _cohorts(settings, out / "phantoms")
         METHODS[settings.method](settings, annotated, labelled, out)
 
         logger.info("Evaluating, exporting and predicting.")
-        metrics = evaluate_run(out / "run", out / "records", out / "run" / "evaluation").metrics
+        metrics = evaluate_run(out / "run", out / "records").metrics
         assert isinstance(metrics, ClassificationMetrics)
         run, records = Run.open(out / "run"), RecordSet.open(out / "records")
         if not (out / "saved_model" / "1").exists():

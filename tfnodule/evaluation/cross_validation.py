@@ -42,7 +42,13 @@ def cross_validate(
         raise InputError("cross-validation chooses the test and validation folds itself; set --folds")
     splits = _splits(sorted({scan.fold for scan in records.manifest.scans}), count)
     members = tuple(f"fold{number}" for number in range(count))
-    with claim(out, "crossval", job_of(prepare(settings, records)) | {"folds": count}, work=["fold*", WORK]):
+    with claim(
+        out,
+        "crossval",
+        job_of(prepare(settings, records)) | {"folds": count},
+        work=["fold*", WORK],
+        also=[EVALUATION],
+    ):
         for name, split in zip(members, splits, strict=True):
             if not (out / name / EVALUATION / METRICS).exists():
                 logger.info("%s of %d: the test is fold %s.", name, count, ", ".join(map(str, split.test)))

@@ -31,7 +31,7 @@ METRICS, SCORES, NODULES, SCANS = "metrics.json", "scores.csv", "annotations.csv
 WORST_ERRORS = 16
 
 
-def evaluate_run(run_path: Path, records_path: Path, out: Path) -> Verdict:
+def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) -> Verdict:
     """On its own cohort a run is judged on its test folds, and on another on every fold."""
     run, records = Run.open(run_path), RecordSet.open(records_path)
     card, manifest = run.card, records.manifest
@@ -39,7 +39,9 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path) -> Verdict:
     run.require_fit(records, "window_hu", "spacing_mm", *["cube_size"] * (card.task != "finder"))
     if card.data.finder and card.data.finder != manifest.finder:
         raise InputError(f"{records.path}: was made with another finder than the one in {run.path}")
-    folds = card.data.split.test if manifest.cohort == card.data.cohort else manifest.split.all
+    is_own = manifest.cohort == card.data.cohort
+    folds = card.data.split.test if is_own else manifest.split.all
+    out = out or run.path / ("evaluation" if is_own else f"evaluation-{records.path.resolve().name}")
     if not feed.count(folds):
         raise InputError(f"{records.path}: has no records in the test folds of {run.path}")
     scans = records.scans(folds)

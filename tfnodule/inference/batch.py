@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
+from tfnodule.cohorts.footprint import footprint
 from tfnodule.cohorts.ids import unique_ids
 from tfnodule.cohorts.listing import read_scans
 from tfnodule.cohorts.read import guess_layout
 from tfnodule.cohorts.tables import Points, read_points
 from tfnodule.errors import InputError
-from tfnodule.files import footprint, sha256_of_file
+from tfnodule.files import sha256_of_file, sha256_of_text
 from tfnodule.inference.model import load
 from tfnodule.inference.outputs import (
+    FAILURES,
     LABEL_MAPS,
     MARKUPS,
     REPORTS,
@@ -41,6 +43,10 @@ class Request:
     path: Path
     series: str | None
     patient: str = ""
+
+    def stamp(self) -> str:
+        """Changes when a saved result no longer holds."""
+        return sha256_of_text(footprint(self.path).stamp, self.patient)[:16]
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,11 @@ def predict_batch(
         "candidate list": candidates and sha256_of_file(candidates),
     }
     with claim(
-        out, "predict", job, work=[*(f"{folder}/*{suffix}" for folder, suffix in SUFFIXES.items()), *TABLES]
+        out,
+        "predict",
+        job,
+        work=[*(f"{folder}/*{suffix}" for folder, suffix in SUFFIXES.items()), *TABLES],
+        also=[FAILURES],
     ):
         finished = _finished(out, requests, label_maps=settings.label_maps)
         waiting = {request.id: request for request in requests if request.id not in finished}
@@ -108,13 +118,13 @@ def _finished(out: Path, requests: Sequence[Request], *, label_maps: bool) -> se
                 f"{out}: holds results for other scans, such as {result.path}; choose another --out"
             )
         is_whole = not label_maps or scan_file(out, LABEL_MAPS, result.id).exists()
-        if is_whole and result.stamp == footprint(request.path).stamp:
+        if is_whole and result.stamp == request.stamp():
             finished.add(result.id)
     return finished
 
 
 def _predict_one(settings: PredictSettings, out: Path, request: Request) -> None:
-    stamp, scan = footprint(request.path).stamp, read_scan(request.path, series=request.series)
+    stamp, scan = request.stamp(), read_scan(request.path, series=request.series)
     listed = None
     if settings.candidates:
         points, by_scan = _listed(settings.candidates)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from statistics import fmean
 
+from tfnodule.errors import InputError
 from tfnodule.inference.networks import LocalNetworks, Networks, ServedNetworks
 from tfnodule.inference.pipeline import Centres, Pipeline, Survey
 from tfnodule.inference.results import Finding, Prediction
@@ -13,7 +14,6 @@ from tfnodule.runs.run import Run
 from tfnodule.scans.read import read_scan
 from tfnodule.scans.scan import Scan
 
-OUTLINED = 20
 SAME_PLACE_MM = 3.0
 """Two members' findings are one if they lie this close, or within the better one's radius."""
 
@@ -35,6 +35,14 @@ class Model:
         for run in self.runs:
             run.require_stages(listed_candidates=candidates_xyz is not None)
         scan = scan if isinstance(scan, Scan) else read_scan(scan)
+        if (
+            candidates_xyz is not None
+            and len(candidates_xyz)
+            and not scan.grid.contains(candidates_xyz).any()
+        ):
+            raise InputError(
+                f"{scan.series_uid}: its listed candidates lie outside it; they must be world millimetres"
+            )
         surveys: dict[str | None, Survey] = {}
         predictions = []
         for pipeline in self._pipelines:
@@ -44,8 +52,10 @@ class Model:
         prediction = predictions[0]
         if len(predictions) > 1:
             prediction = _mean(predictions, listed=candidates_xyz is not None)
-        best = map(surveys[finder].measured, prediction.findings[:OUTLINED])
-        return prediction.model_copy(update={"findings": (*best, *prediction.findings[OUTLINED:])})
+        findings = list(prediction.findings)
+        for index in prediction.featured:
+            findings[index] = surveys[finder].measured(findings[index])
+        return prediction.model_copy(update={"findings": tuple(findings)})
 
 
 def load(
@@ -56,7 +66,7 @@ def load(
     `finder` is for one that learnt from a list of candidates. With `server`, the URL of its export on
     TF Serving, the networks run there.
     """
-    runs = [member.after(Run.open(finder)) if finder else member for member in open_members(run)]
+    runs = open_members(run, finder=finder)
     if server is None:
         return Model(runs, LocalNetworks())
     served = ServedNetworks(server)

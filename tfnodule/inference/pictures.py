@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from tfnodule.candidates.cropping import windowed
-from tfnodule.candidates.outlines import Outline
+from tfnodule.inference.results import Finding
 from tfnodule.scans.grid import Grid
-from tfnodule.scans.sampling import sample
 from tfnodule.scans.scan import Scan
 
 LUNG_WINDOW_HU = (-1350, 150)
@@ -55,9 +54,10 @@ def overview(scan: Scan) -> Overview:
     return Overview(_data_uri(front), _data_uri(side), small.grid)
 
 
-def views(scan: Scan, centre_xyz: tuple[float, ...], outline: Outline) -> Views:
-    width_mm = max(LEAST_VIEW_MM, 2 * outline.diameter_mm)
-    step_mm = max(0.5, round(1.4 * outline.diameter_mm / (AXIAL_SLICES - 1), 1))
+def views(scan: Scan, finding: Finding) -> Views:
+    centre_xyz, outline, diameter_mm = finding.centre_xyz, finding.outline, finding.diameter_mm or 0
+    width_mm = max(LEAST_VIEW_MM, 2 * diameter_mm)
+    step_mm = max(0.5, round(1.4 * diameter_mm / (AXIAL_SLICES - 1), 1))
 
     def view(across: int, offset_z_mm: float = 0) -> np.ndarray:
         shape = tuple(1 if axis == across else VIEW_PIXELS for axis in range(3))
@@ -65,7 +65,7 @@ def views(scan: Scan, centre_xyz: tuple[float, ...], outline: Outline) -> Views:
             np.add(centre_xyz, (0, 0, offset_z_mm)), shape=shape, spacing_mm=width_mm / VIEW_PIXELS
         )
         ct = windowed(scan.on_grid(grid).hu, LUNG_WINDOW_HU)
-        inside = sample(outline.mask * np.uint8(255), outline.grid, grid, fill=0) > 127
+        inside = outline.on_grid(grid) if outline else np.zeros(shape, bool)
         return _outlined(*(each.squeeze(across)[:: -1 if across else 1] for each in (ct, inside)))
 
     offsets_mm = (np.arange(AXIAL_SLICES) - AXIAL_SLICES // 2) * step_mm

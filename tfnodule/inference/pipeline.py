@@ -7,7 +7,7 @@ import numpy as np
 
 from tfnodule.candidates.clustering import find_candidates
 from tfnodule.candidates.cropping import ProbabilityMap, cut_cubes, lung_volume
-from tfnodule.candidates.outlines import outline
+from tfnodule.candidates.outlines import guess_diameter_mm, outline
 from tfnodule.inference.networks import LocalNetworks, Networks
 from tfnodule.inference.planes import mean_of_planes
 from tfnodule.inference.results import Finding, Prediction
@@ -41,14 +41,17 @@ class Survey:
 
     def measured(self, finding: Finding) -> Finding:
         """With its outline, and what follows from that and from its place."""
-        shape = outline(self.scan, finding.centre_xyz, finding.diameter_mm)
-        measures = {name: getattr(shape, name) for name in ("diameter_mm", "volume_mm3", "mean_hu")}
+        measures = {}
+        if diameter_mm := finding.diameter_mm or guess_diameter_mm(self.scan, finding.centre_xyz):
+            shape = outline(self.scan, finding.centre_xyz, diameter_mm)
+            measures = {name: getattr(shape, name) for name in ("diameter_mm", "volume_mm3", "mean_hu")}
+            measures["outline"] = shape
         side = None
         if self.probability and not self.lung_notes:  # The lung box is then symmetric about the midline.
             side = (
                 "left" if finding.centre_xyz[0] > self.probability.grid.corners_xyz[:, 0].mean() else "right"
             )
-        return finding.model_copy(update={"outline": shape, "side": side, **measures})
+        return finding.model_copy(update={"side": side, **measures})
 
     def cubes(self, centres_xyz: Centres, settings: RecordSettings) -> np.ndarray:
         return cut_cubes(

@@ -23,10 +23,9 @@ _TEMPLATES.filters["figure"] = lambda value, pattern: "n/a" if value is None els
 
 
 def write_report(path: Path, scan_id: str, scan: Scan, prediction: Prediction) -> None:
+    featured = ((index + 1, prediction.findings[index]) for index in prediction.featured)
     shown = [
-        {"number": number, "finding": finding, "views": views(scan, finding.centre_xyz, finding.outline)}
-        for number, finding in enumerate(prediction.findings, start=1)
-        if finding.outline
+        {"number": number, "finding": finding, "views": views(scan, finding)} for number, finding in featured
     ]
     template = _TEMPLATES.get_template("report.html")
     write_text(

@@ -7,6 +7,7 @@ from pydantic import Field, InstanceOf
 from tfnodule.candidates.outlines import Outline
 from tfnodule.settings import Settings
 
+FEATURED = 20
 LIKELY = 0.5
 """Findings of a lower probability are folded away in the report, and hidden in a viewer."""
 
@@ -27,7 +28,7 @@ class Finding(Settings):
     volume_mm3: float | None = None
     mean_hu: float | None = None
     outline: InstanceOf[Outline] | None = Field(default=None, exclude=True)
-    """The best 20 findings have one, and the measures that come from it. It is not saved."""
+    """Only featured findings have one, and the measures that come from it. It is not saved."""
 
     @property
     def is_likely(self) -> bool:
@@ -50,3 +51,10 @@ class Prediction(Settings):
     findings: tuple[Finding, ...]
     """Best first."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def featured(self) -> list[int]:
+        """The indices of the findings that are outlined and reported: the likely ones first."""
+        return sorted(
+            sorted(range(len(self.findings)), key=lambda at: not self.findings[at].is_likely)[:FEATURED]
+        )

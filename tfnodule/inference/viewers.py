@@ -11,7 +11,6 @@ import numpy as np
 from tfnodule.files import atomic, write_text
 from tfnodule.inference.results import Finding
 from tfnodule.scans.grid import Grid
-from tfnodule.scans.sampling import sample
 
 MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/Slicer/Slicer/main/Modules/Loadable/Markups/Resources/Schema/"
@@ -38,13 +37,11 @@ def write_markups(path: Path, findings: Sequence[Finding]) -> None:
 
 def write_label_map(path: Path, findings: Sequence[Finding], grid: Grid) -> None:
     """A NIfTI volume on `grid`, in which each likely finding's voxels hold its number."""
-    labels = np.zeros(grid.shape, np.uint8)
+    labels = np.zeros(grid.shape, np.min_scalar_type(len(findings)))
     for number, finding in reversed([*enumerate(findings, start=1)]):
         if finding.is_likely and (outline := finding.outline):
             box = grid.box_around(outline.grid.corners_xyz)
-            labels[box][sample(outline.mask * np.uint8(255), outline.grid, grid.crop(box), fill=0) > 127] = (
-                number
-            )
+            labels[box][outline.on_grid(grid.crop(box))] = number
     affine = LPS_TO_RAS @ nibabel.affines.from_matvec(grid.steps[::-1].T, grid.origin_xyz)
     image = nibabel.Nifti1Image(labels.T, affine)
     image.set_qform(affine, "scanner")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tfnodule.settings import LayoutName, RankingName, Settings
 
@@ -23,6 +23,21 @@ class Tables(Settings):
         description="Nodules in LUNA16's form, if not the layout's own; for LIDC, a folder of XML.",
     )
     label_name: str | None = Field(default=None, description="What label 1 means. It names a model's score.")
+
+    @field_validator("label_name")
+    @classmethod
+    def _is_no_other_column(cls, name: str | None) -> str | None:
+        if name is not None and name.strip().lower() in (
+            "",
+            "id",
+            "seriesuid",
+            "path",
+            "patient",
+            "truth",
+            "weight",
+        ):
+            raise ValueError("it must be a word that names no other column")
+        return name
 
 
 class Source(Tables):

@@ -16,9 +16,9 @@ class Ensemble(Settings):
     """The runs' folders, beside this file."""
 
 
-def open_members(path: str | os.PathLike) -> list[Run]:
-    """An ensemble's runs, or the one run at `path`."""
+def open_members(path: str | os.PathLike, *, finder: str | os.PathLike | None = None) -> list[Run]:
+    """An ensemble's runs, or the one run at `path`; each behind `finder`, if one is given."""
     path = Path(path)
-    if not (path / ENSEMBLE).is_file():
-        return [Run.open(path)]
-    return [Run.open(path / name) for name in Ensemble.read(path / ENSEMBLE).members]
+    names = Ensemble.read(path / ENSEMBLE).members if (path / ENSEMBLE).is_file() else [""]
+    runs = [Run.open(path / name) for name in names]
+    return [run.after(Run.open(finder)) for run in runs] if finder else runs

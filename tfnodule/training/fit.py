@@ -14,7 +14,7 @@ from tfnodule.records.datasets import training_batches
 from tfnodule.records.examples import disk_errors
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.streams import naming_damage
-from tfnodule.runs.run import CARD, NETWORK, Run, open_earlier
+from tfnodule.runs.run import CARD, EARLIER, NETWORK, Run, open_earlier
 from tfnodule.training.callbacks import HISTORY, Checkpoints, Progress
 from tfnodule.training.devices import Devices
 from tfnodule.training.finishing import LOGS, save_run
@@ -27,7 +27,16 @@ logger = logging.getLogger(__name__)
 
 def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
     task = prepare(settings, RecordSet.open(records_path))
-    with claim(out, "fit", job_of(task), work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"]), disk_errors(out):
+    with (
+        claim(
+            out,
+            "fit",
+            job_of(task),
+            work=[CARD, NETWORK, f"{CHECKPOINTS}/{HISTORY}"],
+            also=[EARLIER, HISTORY],
+        ),
+        disk_errors(out),
+    ):
         if (out / CARD).exists():
             logger.info("%s is already trained.", out)
         else:

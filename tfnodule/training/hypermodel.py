@@ -52,7 +52,7 @@ class HyperModel(keras_tuner.HyperModel):
         for name, field in type(settings).model_fields.items():
             tuned = next((mark for mark in field.metadata if isinstance(mark, Tuned)), None)
             if isinstance(value := getattr(settings, name), Settings):
-                drawn[name] = self._drawn(value, hp)
+                drawn[name] = self._drawn(value, hp) if getattr(settings, "augment", True) else value
             elif tuned is None or name in settings.model_fields_set:
                 continue
             elif get_origin(field.annotation) is Literal:

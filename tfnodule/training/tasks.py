@@ -215,7 +215,7 @@ class CandidateTask(CubeTask[CandidateSettings]):
 
     def threshold(self, calibration: Calibration) -> float:
         """Where the uncalibrated score is one half: few calibrated scores of a rare class reach that."""
-        return float(calibration.apply(0.5))
+        return float(calibration.apply(0.5)) if self.settings.balance else 0.5
 
 
 def task_for(settings: FitSettings, records: RecordSet, start: Run | None = None) -> Task:

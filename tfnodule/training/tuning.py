@@ -47,7 +47,10 @@ def tune(settings: FitSettings, search: SearchSettings, records: Path, out: Path
     if not space.space:
         raise InputError("every setting that could be searched is given, so there is nothing to tune")
     job = job_of(task) | {"search": search, "search space": sorted(space.values)}
-    with claim(out, "tune", job, work=[BEST, f"{TRIALS}/*"]), tempfile.TemporaryDirectory() as scratch:
+    with (
+        claim(out, "tune", job, work=[BEST, f"{TRIALS}/*"], also=["trials.csv"]),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         oracle = _oracle(search, space, settings)
         # The tuner only gives the oracle somewhere to write.
         keras_tuner.Tuner(oracle, hypermodel=lambda _: None, directory=scratch)
