@@ -40,7 +40,9 @@ class Convolution(keras.Layer):
         return convolved + self.bias if self.has_bias else convolved
 
     def _convolve(self, volumes: Tensor, training: bool) -> Tensor:
-        if self.size == self.stride == 1:
+        if self.size == 1:
+            # A matrix product is quicker, and on AVX2 oneDNN's strided 1×1 filter gradient can be wrong.
+            volumes = volumes[:, :: self.stride, :: self.stride, :: self.stride]
             rows = ops.reshape(volumes, (-1, volumes.shape[-1]))
             mixed = ops.matmul(rows, ops.reshape(self.kernel, (-1, self.filters)))
             return ops.reshape(mixed, (-1, *volumes.shape[1:-1], self.filters))
