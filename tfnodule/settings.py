@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tfnodule.errors import InputError
 from tfnodule.files import write_text
 
-ScorerName = Literal["compact", "resnet3d", "luna-net"]
+ScorerName = Literal["compact", "focus", "resnet3d", "luna-net"]
 ReductionName = Literal["max", "mean", "noisy-or", "leaky-noisy-or", "noisy-and"]
 FinderName = Literal["narrow", "published"]
 TaskName = Literal["finder", "candidate", "malignancy", "patient"]

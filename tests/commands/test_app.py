@@ -15,7 +15,6 @@ from tfnodule.commands.app import COMMANDS
         (["fit", "patient", "nowhere", "--out", "run", "--reduction", "median"], "median"),
         (["convert", "luna16", "nowhere", "--records", "volumes"], "no such folder"),
         (["convert", "kdsb", ".", "--window-hu", "400", "-1000"], "from low to high"),
-        (["convert", "kdsb", "."], "need --finder"),
         (["export", "nowhere"], "is not a run"),
         (["check", "no\nwhere"], "no where"),
         (["evaluate", "patients", "a.csv", "--labels", "b.csv"], "a.csv"),

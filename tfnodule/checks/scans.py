@@ -60,7 +60,7 @@ def _look(job: tuple[Case, bool]) -> _Look:
     scan = read_scan(case.path, series=case.series)
     case.check_nodules(scan.grid)
     lungs = find_lungs(scan)
-    hidden = sum(not lungs.contains(nodule.centre_xyz) for nodule in case.nodules or ())
+    hidden = case.nodules_outside(lungs)
     tile = _lung_tile(scan, lungs, case.id) if draw else None
     return _Look(
         scan.spacing, scan_hashes(scan, case.patient_name), (*scan.notes, *lungs.notes), hidden, tile

@@ -4,11 +4,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfnodule.errors import InputError
 from tfnodule.scans.grid import Grid
+
+if TYPE_CHECKING:
+    from tfnodule.scans.lungs import Lungs
 
 UNDECIDED_RATING = 3
 """The middle of LIDC's scale from 1 (highly unlikely to be malignant) to 5 (highly suspicious)."""
@@ -62,6 +66,9 @@ class Case:
     """`None` if the scan is not annotated; empty if it is, and has no nodule."""
     patient_name: str = ""
     """`patient`, if a table gave it. One that is only a file's name says nothing in another cohort."""
+
+    def nodules_outside(self, lungs: "Lungs") -> int:
+        return sum(not lungs.contains(nodule.centre_xyz) for nodule in self.nodules or ())
 
     def check_nodules(self, grid: Grid) -> None:
         """Refuses a nodule outside the scan: it belongs to another, or is not in world millimetres."""

@@ -26,7 +26,8 @@ def convert(
         layout: How the cohort is laid out.
         source: The cohort's folder, or its table.
         out: By default `tfrecords/COHORT-KIND`.
-        finder: The run that proposes candidates, with any stages that re-rank them.
+        finder: The run that proposes candidates, with any stages that re-rank them. By default
+            the bundled model.
         candidates: A LUNA16 candidate file, to use in place of the finder's proposals.
         mine: A candidate run whose wrong negatives are to be kept first.
     """

@@ -8,7 +8,10 @@ from tfnodule.inference.settings import PredictSettings
 
 
 def predict(
-    *scans: Path, out: Path, settings: Annotated[PredictSettings, FLATTENED], workers: Workers = None
+    *scans: Path,
+    out: Path,
+    settings: Annotated[PredictSettings | None, FLATTENED] = None,
+    workers: Workers = None,
 ) -> int:
     """Find nodules in scans, and score each patient.
 
@@ -18,7 +21,7 @@ def predict(
     """
     from tfnodule.inference.batch import predict_batch
 
-    batch = predict_batch(scans, out, settings, workers=workers)
+    batch = predict_batch(scans, out, settings or PredictSettings(), workers=workers)
     if not batch.results and len(batch.failures) == 1:
         raise InputError(*batch.failures.values())
     for result in batch.results:

@@ -14,7 +14,7 @@ from tfnodule.jobs import claim
 from tfnodule.records.manifest import Failure, Manifest, ScanEntry
 from tfnodule.records.record_set import MANIFEST, RecordSet
 from tfnodule.records.settings import RecordSettings, Source
-from tfnodule.runs.run import EARLIER, Run
+from tfnodule.runs.run import BUNDLED, EARLIER, Run
 from tfnodule.workers import run_each
 
 DEFAULT_FOLDER = Path("tfrecords")
@@ -31,6 +31,8 @@ def convert(
     workers: int | None = None,
 ) -> RecordSet:
     """Scans that fail are listed in the manifest. If all do, there is no record set and this raises."""
+    if finder is None and settings.records != "volumes" and not source.candidates:
+        finder = BUNDLED
     plan = Plan.make(
         source,
         settings,

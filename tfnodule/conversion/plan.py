@@ -136,9 +136,6 @@ def _require_inputs(source: Source, settings: RecordSettings, finder: Run | None
         raise InputError(f"--candidates and --mine are for `--records candidates`, not {kind}")
     if kind == "volumes" and finder:
         raise InputError("volumes are what a finder learns from, so they take no --finder")
-    if kind != "volumes" and not finder and not source.candidates:
-        other = ", or --candidates with a list" if kind == "candidates" else ""
-        raise InputError(f"{kind} need --finder RUN{other}; train a finder on `--records volumes` first")
     if mine and "candidate" not in mine.stages:
         raise InputError(f"{mine.path}: has no candidate classifier whose mistakes could be mined")
 

@@ -12,9 +12,8 @@ from tfnodule.cohorts.cohort import Case
 from tfnodule.conversion.candidates import Example, hits, negative_examples, nodule_examples
 from tfnodule.conversion.parts import Parts
 from tfnodule.conversion.volumes import volume_record
-from tfnodule.errors import InputError
 from tfnodule.files import sha256_of_text
-from tfnodule.inference.pipeline import Pipeline, Survey, proposals
+from tfnodule.inference.pipeline import Pipeline, Survey, proposals, require_inside
 from tfnodule.records.manifest import ScanEntry
 from tfnodule.records.schema import Group, schema
 from tfnodule.records.settings import RecordSettings
@@ -91,7 +90,7 @@ def _pipeline(run: Path) -> Pipeline:
 
 def _volume(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
     lungs, nodules = find_lungs(scan), job.case.nodules or ()
-    outside = sum(not lungs.contains(nodule.centre_xyz) for nodule in nodules)
+    outside = job.case.nodules_outside(lungs)
     notes = [f"annotated nodules outside the lung mask: {outside}"] if outside else []
     record = volume_record(scan, lungs, nodules, job.settings, rng)
     return _Made({"all": [record]}, {"all": 1}, (*scan.notes, *lungs.notes, *notes))
@@ -101,17 +100,16 @@ def _patient(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
     assert job.finder is not None
     pipeline = _pipeline(job.finder)
     survey = pipeline.survey(scan)
-    centres_xyz = np.reshape([each.centre_xyz for each in pipeline.candidates(survey, job.settings)], (-1, 3))
+    found = pipeline.candidates(survey, job.settings, for_patient=True)
+    centres_xyz = np.reshape([each.centre_xyz for each in found], (-1, 3))
     cubes = survey.cubes(centres_xyz.tolist(), job.settings)
     record = {"cubes": cubes, "centres_xyz": centres_xyz, "label": job.case.label}
     return _Made({"all": [record]}, {"all": 1}, survey.notes, centres_xyz)
 
 
 def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
-    survey, nodules = (
-        _pipeline(job.finder).survey(scan) if job.finder else Survey(scan),
-        job.case.nodules or (),
-    )
+    survey = _pipeline(job.finder).survey(scan) if job.finder else Survey(scan)
+    nodules = job.case.nodules or ()
     if job.listed is None:
         centres_xyz = np.reshape(
             [each.centre_xyz for each in proposals(survey.probability, ranking=job.settings.ranking)], (-1, 3)
@@ -119,10 +117,7 @@ def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
         is_nodule = hits(centres_xyz, nodules).sum(axis=1) > 0
     else:
         centres_xyz, is_nodule = job.listed[:, :3], job.listed[:, 3] == 1
-        if not scan.grid.contains(centres_xyz).any():
-            raise InputError(
-                f"{job.case.path}: its listed candidates lie outside it; they must be world millimetres"
-            )
+        require_inside(scan, centres_xyz.tolist())
     others_xyz = centres_xyz[~is_nodule]
     wrongness = _wrongness(job, survey, others_xyz)
     groups: dict[Group, list[Example]] = {}

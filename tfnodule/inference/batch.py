@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfnodule.cohorts.folders import absolute
 from tfnodule.cohorts.footprint import footprint
 from tfnodule.cohorts.ids import unique_ids
 from tfnodule.cohorts.listing import read_scans
@@ -60,10 +61,8 @@ def predict_batch(
     scans: Sequence[Path], out: Path, settings: PredictSettings, *, workers: int | None = None
 ) -> Batch:
     """Writes the tables and reports for `scans`, which may also be one cohort table, into `out`."""
-    runs, candidates = (
-        load(settings.model, finder=settings.finder, server=settings.server).runs,
-        settings.candidates,
-    )
+    runs = load(settings.model, finder=settings.finder, server=settings.server).runs
+    candidates = settings.candidates
     for run in runs:
         run.require_stages(listed_candidates=candidates is not None)
     if candidates:
@@ -82,9 +81,8 @@ def predict_batch(
     ):
         finished = _finished(out, requests, label_maps=settings.label_maps)
         waiting = {request.id: request for request in requests if request.id not in finished}
-        for name, folder in product(
-            waiting, SUFFIXES
-        ):  # A changed scan must not keep its old result if it now fails.
+        # A changed scan must not keep its old result if it now fails.
+        for name, folder in product(waiting, SUFFIXES):
             scan_file(out, folder, name).unlink(missing_ok=True)
         work = partial(_predict_one, settings, out)
         _, failures = run_each(
@@ -102,7 +100,7 @@ def _requests(scans: Sequence[Path], series: str | None) -> list[Request]:
     if len(scans) == 1 and scans[0].is_file() and guess_layout(scans[0]) == "table":
         cases = read_scans(scans[0].absolute())
         return [Request(case.id, case.path, case.series or series, case.patient_name) for case in cases]
-    paths = list(dict.fromkeys(Path(os.path.abspath(scan)) for scan in scans))
+    paths = list(dict.fromkeys(map(absolute, scans)))
     if len(paths) == 1 and not os.path.exists(paths[0]):  # A typing slip should not wait for a worker.
         raise InputError(f"{paths[0]}: no such file or folder")
     return [Request(name, path, series) for name, path in zip(unique_ids(paths), paths, strict=True)]

@@ -5,9 +5,8 @@ import os
 from collections.abc import Sequence
 from statistics import fmean
 
-from tfnodule.errors import InputError
 from tfnodule.inference.networks import LocalNetworks, Networks, ServedNetworks
-from tfnodule.inference.pipeline import Centres, Pipeline, Survey
+from tfnodule.inference.pipeline import Centres, Pipeline, Survey, require_inside
 from tfnodule.inference.results import Finding, Prediction
 from tfnodule.runs.ensemble import open_members
 from tfnodule.runs.run import Run
@@ -35,14 +34,8 @@ class Model:
         for run in self.runs:
             run.require_stages(listed_candidates=candidates_xyz is not None)
         scan = scan if isinstance(scan, Scan) else read_scan(scan)
-        if (
-            candidates_xyz is not None
-            and len(candidates_xyz)
-            and not scan.grid.contains(candidates_xyz).any()
-        ):
-            raise InputError(
-                f"{scan.series_uid}: its listed candidates lie outside it; they must be world millimetres"
-            )
+        if candidates_xyz is not None:
+            require_inside(scan, candidates_xyz)
         surveys: dict[str | None, Survey] = {}
         predictions = []
         for pipeline in self._pipelines:
@@ -59,9 +52,12 @@ class Model:
 
 
 def load(
-    run: str | os.PathLike, *, finder: str | os.PathLike | None = None, server: str | None = None
+    run: str | os.PathLike | None = None,
+    *,
+    finder: str | os.PathLike | None = None,
+    server: str | None = None,
 ) -> Model:
-    """A run's or an ensemble's folder.
+    """A run's or an ensemble's folder; by default the bundled model.
 
     `finder` is for one that learnt from a list of candidates. With `server`, the URL of its export on
     TF Serving, the networks run there.

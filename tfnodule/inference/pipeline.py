@@ -8,6 +8,7 @@ import numpy as np
 from tfnodule.candidates.clustering import find_candidates
 from tfnodule.candidates.cropping import ProbabilityMap, cut_cubes, lung_volume
 from tfnodule.candidates.outlines import guess_diameter_mm, outline
+from tfnodule.errors import InputError
 from tfnodule.inference.networks import LocalNetworks, Networks
 from tfnodule.inference.planes import mean_of_planes
 from tfnodule.inference.results import Finding, Prediction
@@ -64,6 +65,13 @@ class Survey:
         )
 
 
+def require_inside(scan: Scan, listed_xyz: Centres) -> None:
+    if len(listed_xyz) and not scan.grid.contains(listed_xyz).any():
+        raise InputError(
+            f"{scan.series_uid}: its listed candidates lie outside it; they must be world millimetres"
+        )
+
+
 def proposals(
     probability: ProbabilityMap | None, count: int = SHORTLIST, ranking: RankingName = "peak"
 ) -> list[Finding]:
@@ -82,7 +90,7 @@ class Pipeline:
     def predict(self, survey: Survey, candidates_xyz: Centres | None, patient: str) -> Prediction:
         settings = self.run.card.data.settings
         if candidates_xyz is None:
-            findings = self.candidates(survey, settings)
+            findings = self.candidates(survey, settings, for_patient="patient" in self.stages)
         else:
             listed = [Finding(centre_xyz=tuple(at), probability=1) for at in candidates_xyz]
             findings = self.ranked(survey, listed)
@@ -115,12 +123,17 @@ class Pipeline:
         values = mean_of_planes(lambda slices: self.networks(finder, slices)["probability"], volume)
         return ProbabilityMap(values * lung_mask, grid)
 
-    def candidates(self, survey: Survey, settings: RecordSettings) -> list[Finding]:
-        """A patient's best candidates, after any stage that re-ranks the finder's."""
+    def candidates(self, survey: Survey, settings: RecordSettings, *, for_patient: bool) -> list[Finding]:
+        """The best candidates, after any stage that re-ranks the finder's.
+
+        A patient classifier gets the most suspicious. Otherwise a plain nodule stays, however benign it looks.
+        """
         if self.stages.keys().isdisjoint(["candidate", "malignancy"]):
             return proposals(survey.probability, settings.max_candidates, settings.ranking)
-        shortlist = proposals(survey.probability, ranking=settings.ranking)
-        return self.ranked(survey, shortlist)[: settings.max_candidates]
+        ranked = self.ranked(survey, proposals(survey.probability, ranking=settings.ranking))
+        worth = [each.priority if for_patient else each.probability for each in ranked]
+        kept = np.argsort(np.negative(worth), kind="stable")[: settings.max_candidates]
+        return [ranked[index] for index in sorted(kept)]
 
     def ranked(self, survey: Survey, findings: list[Finding]) -> list[Finding]:
         centres_xyz = [finding.centre_xyz for finding in findings]

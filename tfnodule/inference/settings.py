@@ -8,7 +8,9 @@ from tfnodule.settings import Settings
 
 
 class PredictSettings(Settings):
-    model: Path = Field(description="A run's or an ensemble's folder.")
+    model: Path | None = Field(
+        default=None, description="A run's or an ensemble's folder. By default the bundled model."
+    )
     finder: Path | None = Field(
         default=None, description="A finder, for a model that learnt from a list of candidates."
     )

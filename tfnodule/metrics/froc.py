@@ -88,7 +88,7 @@ class _Match:
     capped: int
 
 
-def _inside(centres_xyz: np.ndarray, spheres: Points, rows: np.ndarray) -> np.ndarray:
+def inside(centres_xyz: np.ndarray, spheres: Points, rows: np.ndarray) -> np.ndarray:
     """(centres, rows): whether each centre lies strictly inside each sphere."""
     diameters_mm = spheres.values[rows]
     radii_mm = np.where(diameters_mm < 0, UNKNOWN_DIAMETER_MM, diameters_mm) / 2
@@ -109,10 +109,10 @@ def _match(findings: Points, annotations: Points, excluded: Points, scans: Itera
         rows, nodule_rows, excluded_rows = (table.get(scan, _NO_ROWS) for table in by_scan)
         kept = _within_cap(rows, findings.values[rows])
         centres_xyz, scores = findings.centres_xyz[kept], findings.values[kept]
-        hits = _inside(centres_xyz, annotations, nodule_rows)
+        hits = inside(centres_xyz, annotations, nodule_rows)
         best = [np.where(column, scores, -np.inf).argmax() for column in hits.T if column.any()]
         unmatched = ~hits.any(axis=1)
-        ignored = _inside(centres_xyz[unmatched], excluded, excluded_rows).any(axis=1)
+        ignored = inside(centres_xyz[unmatched], excluded, excluded_rows).any(axis=1)
         match = _Match(
             nodules=len(nodule_rows),
             true_scores=scores[best],

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from tfnodule.models.layers import Shape, Tensor, on_tensorflow_cpu
@@ -74,6 +75,11 @@ def calibrated_probability(logit: Tensor) -> Tensor:
     return keras.layers.Dense(
         1, "sigmoid", kernel_initializer="ones", trainable=False, dtype="float32", name="calibration"
     )(logit)
+
+
+def set_calibration(classifier: keras.Model, slope: float, intercept: float) -> None:
+    """In the network's last layer, so that whoever loads or serves it gets calibrated scores."""
+    classifier.get_layer("calibration").set_weights([np.array([[slope]]), np.array([intercept])])
 
 
 def _scorer(scorer: ScorerName | keras.Model, size: int, ct_only: bool) -> keras.Model:

@@ -65,6 +65,27 @@ def _branch(x: Tensor, width: int, name: str) -> Tensor:
     return layers.GlobalAveragePooling3D(name=f"{name}_pool")(activate(x, f"{name}_top"))
 
 
+def focus(x: Tensor) -> Tensor:
+    """The cube's middle half at full resolution, and all of it at half.
+
+    It has no norm and no global pool: density, and what lies at the very middle, tell a nodule from a vessel.
+    """
+    x = layers.Rescaling(2, offset=-0.5, name="centred")(x)
+    views = {
+        "detail": layers.Cropping3D(x.shape[1] // 4, name="detail_crop")(x),
+        "context": layers.AveragePooling3D(2, name="context_pool")(x),
+    }
+    features = []
+    for name, view in views.items():
+        for i, (filters, size, stride) in enumerate(
+            [(16, 4, 2), (16, 3, 1), (32, 3, 2), (32, 3, 1), (64, 3, 2)]
+        ):
+            view = Convolution(filters, size, stride=stride, bias=True, name=f"{name}_{i}_conv")(view)
+            view = layers.ReLU(name=f"{name}_{i}_relu")(view)
+        features.append(layers.Flatten(name=f"{name}_flat")(view))
+    return layers.Dense(64, "relu", name="both")(layers.Concatenate(name="joined")(features))
+
+
 def luna_net(x: Tensor) -> Tensor:
     """Batch norm, then four blocks of two convolutions and a pool."""
     x = layers.BatchNormalization(momentum=0.9, synchronized=True, name="input_norm")(x)
@@ -85,6 +106,7 @@ class Preset:
 
 PRESETS: dict[ScorerName, Preset] = {
     "compact": Preset(compact),
+    "focus": Preset(focus, ct_only=True),
     "resnet3d": Preset(resnet3d),
     "luna-net": Preset(luna_net, size=32, ct_only=True),
 }

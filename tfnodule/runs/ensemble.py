@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tfnodule.runs.run import ENSEMBLE, Run
+from tfnodule.runs.run import BUNDLED, ENSEMBLE, Run
 from tfnodule.settings import Settings
 
 
@@ -16,9 +16,9 @@ class Ensemble(Settings):
     """The runs' folders, beside this file."""
 
 
-def open_members(path: str | os.PathLike, *, finder: str | os.PathLike | None = None) -> list[Run]:
-    """An ensemble's runs, or the one run at `path`; each behind `finder`, if one is given."""
-    path = Path(path)
+def open_members(path: str | os.PathLike | None, *, finder: str | os.PathLike | None = None) -> list[Run]:
+    """An ensemble's runs, or the one run at `path`, or the bundled one; each behind `finder`, if one is given."""
+    path = BUNDLED if path is None else Path(path)
     names = Ensemble.read(path / ENSEMBLE).members if (path / ENSEMBLE).is_file() else [""]
     runs = [Run.open(path / name) for name in names]
     return [run.after(Run.open(finder)) for run in runs] if finder else runs

@@ -22,6 +22,8 @@ NETWORK = "model.keras"
 ENSEMBLE = "ensemble.json"
 EARLIER = "earlier"
 """In a run or a record set, the folder of the run that gave its candidates."""
+BUNDLED = Path(__file__).parents[1] / "pretrained"
+"""The run that comes with the package."""
 
 
 @dataclass(frozen=True)

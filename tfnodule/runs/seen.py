@@ -20,9 +20,12 @@ def scan_hashes(scan: Scan, patient: str = "") -> tuple[str, ...]:
     A scan is seen if any one of them is. The voxels catch a copy under another name or format.
     """
     voxels = hashlib.sha256(scan.hu[::2, ::4, ::4].tobytes()).hexdigest()
-    series = [_hash("series", scan.series_uid)] if _UID.fullmatch(scan.series_uid) else []
-    patients = [_hash("patient", name) for name in dict.fromkeys([scan.patient_id, patient]) if name]
-    return (_hash("voxels", voxels), *series, *patients)
+    return (_hash("voxels", voxels), *name_hashes(scan.series_uid, scan.patient_id, patient))
+
+
+def name_hashes(series_uid: str, *patients: str) -> list[str]:
+    series = [_hash("series", series_uid)] if _UID.fullmatch(series_uid) else []
+    return series + [_hash("patient", name) for name in dict.fromkeys(patients) if name]
 
 
 def identifying(scans: Collection[tuple[str, Sequence[str]]]) -> set[str]:

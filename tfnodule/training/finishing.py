@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfnodule import __version__
@@ -15,8 +14,9 @@ from tfnodule.files import atomic, sha256_of_file
 from tfnodule.metrics import plots
 from tfnodule.metrics.calibration import Calibration
 from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.models.classifiers import set_calibration
 from tfnodule.runs.card import Card, TrainingData
-from tfnodule.runs.run import CARD, EARLIER, NETWORK, open_earlier
+from tfnodule.runs.run import CARD, EARLIER, NETWORK
 from tfnodule.runs.seen import identifying
 from tfnodule.runs.signatures import signature
 from tfnodule.training.callbacks import HISTORY, Checkpoints
@@ -46,7 +46,7 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
         shutil.copyfile(checkpoints.folder / HISTORY, draft)
     with atomic(out / NETWORK) as draft:
         network.save(draft)
-    if earlier := open_earlier(records.path, records.manifest.finder):
+    if earlier := task.earlier:
         earlier.copy_to(out / EARLIER)
 
     seen = {each for scan in records.scans([*split.train, *split.validation]) for each in scan.hashes}
@@ -82,11 +82,8 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
 
 
 def _calibrate(network: keras.Model, scored: Scores) -> tuple[Calibration, Scores]:
-    """Sets the network's last layer, so that whoever loads or serves it gets calibrated scores."""
     calibration = Calibration.fit(scored.labels, scored.scores, scored.weights)
-    network.get_layer("calibration").set_weights(
-        [np.array([[calibration.slope]]), np.array([calibration.intercept])]
-    )
+    set_calibration(network, calibration.slope, calibration.intercept)
     return calibration, replace(scored, scores=calibration.apply(scored.scores))
 
 

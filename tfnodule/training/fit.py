@@ -40,10 +40,8 @@ def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
         if (out / CARD).exists():
             logger.info("%s is already trained.", out)
         else:
-            checkpoints, devices = (
-                Checkpoints(out / CHECKPOINTS, patience=settings.patience),
-                Devices.detect(),
-            )
+            checkpoints = Checkpoints(out / CHECKPOINTS, patience=settings.patience)
+            devices = Devices.detect()
             _note_seen(task)
             batch_size = devices.even_batch(settings.batch_size)
             if checkpoints.epochs < settings.epochs and not checkpoints.out_of_patience:
@@ -56,7 +54,7 @@ def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
 def _note_seen(task: Task) -> None:
     """Says before the training, not after it, that some held-out patients are no test."""
     records = task.records
-    before = [run for run in (open_earlier(records.path, records.manifest.finder), task.start) if run]
+    before = [run for run in (task.earlier, task.start) if run]
     held_out = records.scans(task.split.test)
     if seen := sum(any(run.has_seen(scan.hashes) for run in before) for scan in held_out):
         logger.info(
@@ -81,9 +79,8 @@ def prepare(settings: FitSettings, records: RecordSet) -> Task:
     start = None
     if settings.start_from:
         start, settings = _starting_point(settings, Run.open(settings.start_from), records)
-    task = task_for(settings, records, start)
+    task = task_for(settings, records, start, open_earlier(records.path, records.manifest.finder))
     task.check()
-    open_earlier(records.path, records.manifest.finder)
     records.require_whole(records.shards([*task.split.train, *task.split.validation]))
     return task
 

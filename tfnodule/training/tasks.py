@@ -42,6 +42,8 @@ class Task(ABC, Generic[AnySettings]):
     settings: AnySettings
     records: RecordSet
     start: Run | None = None
+    earlier: Run | None = None
+    """The run that made the records."""
 
     @cached_property
     def split(self) -> Split:
@@ -218,11 +220,13 @@ class CandidateTask(CubeTask[CandidateSettings]):
         return float(calibration.apply(0.5)) if self.settings.balance else 0.5
 
 
-def task_for(settings: FitSettings, records: RecordSet, start: Run | None = None) -> Task:
+def task_for(
+    settings: FitSettings, records: RecordSet, start: Run | None = None, earlier: Run | None = None
+) -> Task:
     records.require_kind(settings.kind, f"the {settings.task} task")
     tasks: dict[str, type[Task]] = {
         "volumes": FinderTask,
         "candidates": CandidateTask,
         "patients": PatientTask,
     }
-    return tasks[settings.kind](settings, records, start)
+    return tasks[settings.kind](settings, records, start, earlier)
