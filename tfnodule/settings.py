@@ -13,13 +13,21 @@ from tfnodule.files import write_text
 ScorerName = Literal["compact", "focus", "resnet3d", "luna-net"]
 ReductionName = Literal["max", "mean", "noisy-or", "leaky-noisy-or", "noisy-and"]
 FinderName = Literal["narrow", "published"]
-TaskName = Literal["finder", "candidate", "malignancy", "patient"]
+GridTaskName = Literal["detector", "malignancy-detector", "nodule", "grid-patient"]
+TaskName = Literal["finder", "candidate", "malignancy", "patient", GridTaskName]
+LabellingName = Literal["largest", "patient"]
+PresetName = Literal["small", "paper"]
 RankingName = Literal["peak", "crop"]
 LayoutName = Literal["luna16", "lidc", "kdsb", "table"]
 
 SHUFFLE_MEMORY_MB = 1000
 NEIGHBOURS = 2
 """Slices on each side of the one that a finder marks, given as channels."""
+CELLS = 8
+"""Along each side of a grid detector's crop."""
+CELL_BINS, NODULE_BINS = 32, 10
+NODULE_FEATURES = 6 + NODULE_BINS
+PATIENT_FEATURES = 3 * CELL_BINS + 1 + NODULE_FEATURES
 
 
 @dataclass(frozen=True)
@@ -71,3 +79,9 @@ class Augmentation(Settings):
     noise: Annotated[float, Tuned(0.0, 0.08)] = Field(
         default=0.02, ge=0, le=0.5, description="Largest deviation of CT noise, as a fraction of the window."
     )
+
+    def turns_only(self) -> Self:
+        """Without what interpolates or adds noise, which is for uint8 cubes."""
+        return self.model_copy(
+            update=dict.fromkeys(["rotation_degrees", "scale", "shift_voxels", "noise"], 0)
+        )

@@ -10,7 +10,7 @@ from tfnodule.commands.app import COMMANDS
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["train"], "train"),
+        (["learn"], "learn"),
         (["fit", "patient", "nowhere", "--out", "run"], "nowhere: has no manifest.json"),
         (["fit", "patient", "nowhere", "--out", "run", "--reduction", "median"], "median"),
         (["convert", "luna16", "nowhere", "--records", "volumes"], "no such folder"),

@@ -19,15 +19,15 @@ class ProbabilityMap:
     grid: Grid
 
 
-def windowed(hu: np.ndarray, window_hu: tuple[int, int]) -> np.ndarray:
-    """int16 Hounsfield units to uint8, with the window's ends at 0 and 255."""
-    return _window_table(*window_hu)[hu.view(np.uint16)]
+def windowed(hu: np.ndarray, window_hu: tuple[int, int], dtype: type = np.uint8) -> np.ndarray:
+    """int16 Hounsfield units to uint8 or uint16, with the window's ends at those of the type."""
+    return _window_table(*window_hu, dtype)[hu.view(np.uint16)]
 
 
 @cache
-def _window_table(low: int, high: int) -> np.ndarray:
+def _window_table(low: int, high: int, dtype: type) -> np.ndarray:
     every_hu = np.arange(2**16, dtype=np.uint16).view(np.int16)
-    return np.rint(np.interp(every_hu, (low, high), (0, 255))).astype(np.uint8)
+    return np.rint(np.interp(every_hu, (low, high), (0, np.iinfo(dtype).max))).astype(dtype)
 
 
 def lung_volume(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from humanize import naturalsize
 
+from tfnodule.candidates.extraction import clumps, fitted
 from tfnodule.checks.members import class_counts, duplicates, grouped_notes
 from tfnodule.checks.summary import MOST_TILES, Summary
 from tfnodule.errors import InputError
@@ -31,8 +32,9 @@ def summarise(records: RecordSet) -> Summary:
     scans, folds = manifest.scans, manifest.split.all
     facts = class_counts(scans, manifest.label_meaning)
     facts["Default folds"] = describe_split(manifest.split)
-    facts["Voxels"] = f"{settings.spacing_mm:g} mm, {settings.window_hu[0]} to {settings.window_hu[1]} HU"
-    if settings.records == "candidates":
+    size = f"{settings.volume_size}³ to a scan" if settings.is_grid else f"{settings.spacing_mm:g} mm"
+    facts["Voxels"] = f"{size}, {settings.window_hu[0]} to {settings.window_hu[1]} HU"
+    if settings.records in ("candidates", "nodules"):
         groups = sorted({shard.group for shard in manifest.shards})
         facts["Cubes"] = ", ".join(f"{group}: {records.count(folds, [group]):,}" for group in groups)
     if settings.records == "patients":
@@ -85,6 +87,11 @@ def _tiles(records: RecordSet, shards: list[Shard]) -> Iterator[Tile]:
             yield cube_tile(record["cube"], f"{shards[0].group}: {name}")
         for rank, cube in enumerate(record.get("cubes", ())[:CUBES_PER_PATIENT], start=1):
             yield cube_tile(cube, f"#{rank}, label {record['label']:.0f}: {name}")
+        if "cells" in record:
+            cell = len(record["ct"]) // len(record["cells"])
+            for clump in clumps(record["cells"]):
+                voxels = record["ct"][tuple(slice(at.start * cell, at.stop * cell) for at in clump.box)]
+                yield cube_tile(fitted(voxels, NODULE_VIEW_VOXELS), f"class {clump.probabilities[0]}: {name}")
         for *centre_xyz, diameter_mm in record.get("nodules", ()):
             centre_zyx = (centre_xyz - record["origin_xyz"])[::-1] / records.manifest.settings.spacing_mm
             yield cube_tile(_around(record, centre_zyx), f"{diameter_mm:.1f} mm: {name}")

@@ -7,6 +7,7 @@ from tfnodule.checks.summary import Summary
 from tfnodule.metrics.results import figure_text
 from tfnodule.runs.ensemble import open_members
 from tfnodule.runs.run import Run
+from tfnodule.training.catalogue import TASK_SETTINGS
 
 
 def summarise(run: Run) -> Summary:
@@ -14,7 +15,7 @@ def summarise(run: Run) -> Summary:
     card, data = run.card, run.card.data
     facts: dict[str, object] = {
         "Stages": ", ".join(run.stages),
-        "Network": card.settings.get("scorer") or card.settings["network"],
+        "Network": _network(run),
         "Score": card.score_name,
         "Scans": f"{data.training_scans:,} for training, {data.validation_scans:,} for validation",
         "Folds": describe_split(data.split),
@@ -32,6 +33,13 @@ def summarise(run: Run) -> Summary:
             facts[f"Validation {title}"] = figure_text(getattr(metrics, name), metrics.intervals.get(name))
         notes.append("validation chose the epoch and the calibration; `tfnodule evaluate run` gives the test")
     return Summary(path=run.path, kind=f"{card.task} run", facts=facts, notes=notes)
+
+
+def _network(run: Run) -> str:
+    """The settings that shape it."""
+    layout = {name: run.card.settings[name] for name in TASK_SETTINGS[run.card.task].layout}
+    shown = (value if isinstance(value, str) else f"{name} {value}" for name, value in layout.items())
+    return ", ".join(shown) or run.card.task
 
 
 def summarise_ensemble(path: Path) -> Summary:

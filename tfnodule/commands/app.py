@@ -15,6 +15,7 @@ COMMANDS = {
     "check": "Say what a scan, cohort, record set or run holds, and what is wrong with it.",
     "convert": "Turn a cohort of scans into sharded TFRecords.",
     "fit": "Train one stage.",
+    "train": "Train all of a method's stages in order.",
     "tune": "Search a stage's settings with keras-tuner.",
     "crossval": "Cross-validate a stage by patient, into an ensemble.",
     "evaluate": "Judge a run, a list of findings, or patients' scores.",

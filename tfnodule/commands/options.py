@@ -6,7 +6,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from tfnodule.training.settings import TASK_SETTINGS, FitSettings
+from tfnodule.training.catalogue import TASK_SETTINGS
+from tfnodule.training.settings import FitSettings
 
 FLATTENED = Parameter(name="*")
 """Gives each field of a settings class a flag of its own."""

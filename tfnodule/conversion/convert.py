@@ -31,7 +31,7 @@ def convert(
     workers: int | None = None,
 ) -> RecordSet:
     """Scans that fail are listed in the manifest. If all do, there is no record set and this raises."""
-    if finder is None and settings.records != "volumes" and not source.candidates:
+    if finder is None and settings.records in ("patients", "candidates") and not source.candidates:
         finder = BUNDLED
     plan = Plan.make(
         source,

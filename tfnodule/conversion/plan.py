@@ -1,6 +1,5 @@
 """What a conversion will do, checked before any scan is read."""
 
-import math
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,13 +16,17 @@ from tfnodule.errors import InputError
 from tfnodule.files import sha256_of_file, sha256_of_text
 from tfnodule.records.manifest import Manifest
 from tfnodule.records.schema import schema
-from tfnodule.records.settings import RecordSettings, Source
+from tfnodule.records.settings import SCALING, RecordSettings, Source
 from tfnodule.records.splits import Split
 from tfnodule.runs.run import Run
+from tfnodule.settings import PATIENT_FEATURES
 
 LUNG_BOX_MM3 = 25e6
 """A large adult's."""
+LUNG_BOX_SHARE = 0.7
+"""Of the cube that a scan is scaled to."""
 NODULES_PER_SCAN = 3
+GRID_STAGES = ("detector", "malignancy-detector", "nodule")
 PACKING_ROOM = 1.1
 """A fold lies on the disk twice while it is packed."""
 
@@ -41,6 +44,8 @@ class Plan:
     @classmethod
     def make(cls, source: Source, settings: RecordSettings, *, finder: Run | None, mine: Run | None) -> Self:
         _require_inputs(source, settings, finder, mine)
+        if finder and settings.is_grid:
+            settings = _scaled_as(finder, settings)
         cohort = read_cohort(
             source.layout,
             source.path,
@@ -58,7 +63,7 @@ class Plan:
             cases = tuple(case for case in cases if case.id in listed)
             if not cases:
                 raise InputError(f"{source.candidates}: no seriesuid is the id of a scan in {source.path}")
-        elif settings.records != "patients":
+        elif settings.records in ("volumes", "candidates") or (settings.is_grid and not finder):
             notes += counted(
                 "scans without annotations, left out", [c.id for c in cases if c.nodules is None]
             )
@@ -112,6 +117,10 @@ class Plan:
         settings = self.manifest.settings
         if settings.records == "volumes":
             needed = sum(min(LUNG_BOX_MM3, size) for size in file_sizes) / settings.spacing_mm**3
+        elif settings.records == "cells":
+            needed = len(list(file_sizes)) * 2 * LUNG_BOX_SHARE * settings.volume_size**3
+        elif settings.records == "features":
+            needed = len(list(file_sizes)) * 4 * settings.transposes * PATIENT_FEATURES
         else:
             cubes = (
                 settings.max_candidates
@@ -120,7 +129,7 @@ class Plan:
             )
             if self.listed:
                 cubes = min(cubes, max(map(len, self.listed.values())))
-            needed = len(list(file_sizes)) * cubes * math.prod(settings.cube_shape)
+            needed = len(list(file_sizes)) * cubes * 2 * settings.cube_size**3
         free = shutil.disk_usage(out).free
         if needed * PACKING_ROOM > free:
             room = naturalsize(needed * PACKING_ROOM)
@@ -136,8 +145,22 @@ def _require_inputs(source: Source, settings: RecordSettings, finder: Run | None
         raise InputError(f"--candidates and --mine are for `--records candidates`, not {kind}")
     if kind == "volumes" and finder:
         raise InputError("volumes are what a finder learns from, so they take no --finder")
+    needs = {"cells": ["detector"] * bool(finder), "nodules": ["detector"], "features": GRID_STAGES}
+    for task in needs.get(kind, ()):
+        if not finder or task not in finder.stages:
+            raise InputError(f"{kind} need --finder with a run that has a {task} stage; see `train grid`")
     if mine and "candidate" not in mine.stages:
         raise InputError(f"{mine.path}: has no candidate classifier whose mistakes could be mined")
+
+
+def _scaled_as(finder: Run, settings: RecordSettings) -> RecordSettings:
+    """A detector's later stages see the scan as it does."""
+    theirs = finder.stages["detector"].card.data.settings.model_dump(include=set(SCALING))
+    usual = RecordSettings(records=settings.records)
+    for name, value in theirs.items():
+        if getattr(settings, name) not in (value, getattr(usual, name)):
+            raise InputError(f"{finder.path}: learnt with {name} {value}, not {getattr(settings, name)}")
+    return settings.model_copy(update=theirs)
 
 
 def _read_candidates(table: Path) -> dict[str, np.ndarray]:

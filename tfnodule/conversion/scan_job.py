@@ -1,6 +1,6 @@
 """One scan to its part files. This is all that a worker does."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 
 from tfnodule.cohorts.cohort import Case
+from tfnodule.conversion import grid_records
 from tfnodule.conversion.candidates import Example, hits, negative_examples, nodule_examples
+from tfnodule.conversion.made import Made
 from tfnodule.conversion.parts import Parts
 from tfnodule.conversion.volumes import volume_record
 from tfnodule.files import sha256_of_text
-from tfnodule.inference.pipeline import Pipeline, Survey, proposals, require_inside
+from tfnodule.inference.grid import GridSurvey
+from tfnodule.inference.pipeline import Pipeline
+from tfnodule.inference.surveys import Survey, require_inside
 from tfnodule.records.manifest import ScanEntry
 from tfnodule.records.schema import Group, schema
 from tfnodule.records.settings import RecordSettings
@@ -23,8 +27,6 @@ from tfnodule.scans.lungs import find_lungs
 from tfnodule.scans.phantom import is_phantom
 from tfnodule.scans.read import read_scan
 from tfnodule.scans.scan import Scan
-
-Records = Iterable[dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,15 +41,6 @@ class ScanJob:
     """(n, 4): this scan's rows of a candidate file, as x, y, z and class."""
 
 
-@dataclass(frozen=True)
-class _Made:
-    records: dict[Group, Records]
-    counts: dict[Group, int]
-    notes: tuple[str, ...]
-    centres_xyz: np.ndarray | None = None
-    """All the candidates, before any sampling."""
-
-
 def convert_scan(job: ScanJob) -> None:
     from tfnodule.records.examples import write_records  # The main process never needs TensorFlow.
 
@@ -55,9 +48,8 @@ def convert_scan(job: ScanJob) -> None:
     scan = read_scan(case.path, series=case.series)
     case.check_nodules(scan.grid)
     rng = np.random.default_rng([job.settings.seed, int(sha256_of_text(case.id), 16)])
-    made = {"patients": _patient, "candidates": _candidates, "volumes": _volume}[job.settings.records](
-        job, scan, rng
-    )
+    makers = {"patients": _patient, "candidates": _candidates, "volumes": _volume}
+    made = makers.get(job.settings.records, _grid)(job, scan, rng)
     scan_id = np.frombuffer(case.id.encode(errors="surrogateescape"), np.uint8)
     for group, records in made.records.items():
         named = (record | {"id": scan_id} for record in records)
@@ -88,15 +80,24 @@ def _pipeline(run: Path) -> Pipeline:
     return Pipeline(Run.open(run))
 
 
-def _volume(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
+def _volume(job: ScanJob, scan: Scan, rng: np.random.Generator) -> Made:
     lungs, nodules = find_lungs(scan), job.case.nodules or ()
     outside = job.case.nodules_outside(lungs)
     notes = [f"annotated nodules outside the lung mask: {outside}"] if outside else []
     record = volume_record(scan, lungs, nodules, job.settings, rng)
-    return _Made({"all": [record]}, {"all": 1}, (*scan.notes, *lungs.notes, *notes))
+    return Made.of({"all": [record]}, (*scan.notes, *lungs.notes, *notes))
 
 
-def _patient(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
+def _grid(job: ScanJob, scan: Scan, rng: np.random.Generator) -> Made:
+    if job.finder is None:
+        return grid_records.annotated_cells(job.case, scan, job.settings)
+    survey = _pipeline(job.finder).survey(scan)
+    assert isinstance(survey, GridSurvey)
+    make = {"cells": grid_records.detected_cells, "nodules": grid_records.nodules}
+    return make.get(job.settings.records, grid_records.features)(job.case, survey, job.settings)
+
+
+def _patient(job: ScanJob, scan: Scan, rng: np.random.Generator) -> Made:
     assert job.finder is not None
     pipeline = _pipeline(job.finder)
     survey = pipeline.survey(scan)
@@ -104,15 +105,15 @@ def _patient(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
     centres_xyz = np.reshape([each.centre_xyz for each in found], (-1, 3))
     cubes = survey.cubes(centres_xyz.tolist(), job.settings)
     record = {"cubes": cubes, "centres_xyz": centres_xyz, "label": job.case.label}
-    return _Made({"all": [record]}, {"all": 1}, survey.notes, centres_xyz)
+    return Made.of({"all": [record]}, survey.notes, centres_xyz)
 
 
-def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
+def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> Made:
     survey = _pipeline(job.finder).survey(scan) if job.finder else Survey(scan)
     nodules = job.case.nodules or ()
     if job.listed is None:
         centres_xyz = np.reshape(
-            [each.centre_xyz for each in proposals(survey.probability, ranking=job.settings.ranking)], (-1, 3)
+            [each.centre_xyz for each in survey.proposals(ranking=job.settings.ranking)], (-1, 3)
         )
         is_nodule = hits(centres_xyz, nodules).sum(axis=1) > 0
     else:
@@ -132,7 +133,7 @@ def _candidates(job: ScanJob, scan: Scan, rng: np.random.Generator) -> _Made:
             yield {"cube": survey.cubes([example.centre_xyz], job.settings)[0], **example.arrays()}
 
     counts = {group: len(examples) for group, examples in groups.items()}
-    return _Made(
+    return Made(
         {group: records(examples) for group, examples in groups.items()}, counts, survey.notes, centres_xyz
     )
 
@@ -141,7 +142,7 @@ def _wrongness(job: ScanJob, survey: Survey, negatives_xyz: np.ndarray) -> np.nd
     if job.mine is None:
         return None
     miner = _pipeline(job.mine)
-    if miner.finder_id != (job.finder and _pipeline(job.finder).finder_id):
+    if miner.search_id != (_pipeline(job.finder).search_id if job.finder else ()):
         survey = miner.survey(survey.scan)
     return (
         miner.scores("candidate", survey, negatives_xyz.tolist()) - miner.stages["candidate"].card.threshold

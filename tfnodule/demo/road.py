@@ -2,14 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from joblib import cpu_count
 
 from tfnodule.cohorts.phantoms import write_kdsb, write_luna16
-from tfnodule.conversion.convert import convert
+from tfnodule.demo.recipes import METHODS
 from tfnodule.demo.settings import DemoSettings
 from tfnodule.errors import InputError
 from tfnodule.evaluation.runs import evaluate_run
@@ -17,18 +15,16 @@ from tfnodule.inference.batch import predict_batch
 from tfnodule.inference.export import export
 from tfnodule.inference.settings import PredictSettings
 from tfnodule.jobs import claim
+from tfnodule.methods.road import Road
 from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.metrics.results import figure_text
 from tfnodule.records.record_set import RecordSet
-from tfnodule.records.settings import RecordSettings, Source
+from tfnodule.records.settings import Source
 from tfnodule.runs.run import Run
 from tfnodule.settings import Settings
-from tfnodule.training.fit import fit
-from tfnodule.training.settings import FinderSettings, MalignancySettings, PatientSettings
 
 ANNOTATED_SHARE = 0.2
 """The size of the cohort with annotated nodules, against that of the cohort with labels only."""
-CANDIDATES = 4
 PREDICTED_SCANS = 3
 logger = logging.getLogger(__name__)
 
@@ -62,7 +58,9 @@ def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
         also=["saved_model"],
     ):
         annotated, labelled = _cohorts(settings, out / "phantoms")
-        METHODS[settings.method](settings, annotated, labelled, out)
+        METHODS[settings.method](
+            Road(out=out, seed=settings.seed, epochs=settings.epochs), annotated, labelled
+        )
 
         logger.info("Evaluating, exporting and predicting.")
         metrics = evaluate_run(out / "run", out / "records").metrics
@@ -110,41 +108,3 @@ def _cohorts(settings: DemoSettings, folder: Path) -> tuple[Source, Source]:
                 shuffle_labels=settings.shuffle_labels,
             )
     return annotated, labelled
-
-
-def _schedule(settings: DemoSettings, epochs: int) -> dict[str, Any]:
-    return {"seed": settings.seed, "epochs": settings.epochs or epochs}
-
-
-def _finder(settings: DemoSettings, annotated: Source, out: Path) -> Path:
-    volumes = convert(annotated, RecordSettings(records="volumes"), out / "volumes")
-    return fit(FinderSettings(crop_size=32, **_schedule(settings, 6)), volumes.path, out / "finder").path
-
-
-def _multi_candidate(settings: DemoSettings, annotated: Source, labelled: Source, out: Path) -> None:
-    finder = _finder(settings, annotated, out)
-    records = convert(labelled, RecordSettings(max_candidates=CANDIDATES), out / "records", finder=finder)
-    fit(PatientSettings(**_schedule(settings, 14)), records.path, out / "run")
-
-
-def _luna_net(settings: DemoSettings, annotated: Source, labelled: Source, out: Path) -> None:
-    """luna-net learns from single candidates, and then scores a patient by the best of theirs."""
-    finder = _finder(settings, annotated, out)
-    cubes: dict[str, Any] = {"cube_size": 32, "spacing_mm": 1, "window_hu": (-1000, 1000)}
-    candidates = convert(
-        annotated, RecordSettings(records="candidates", **cubes), out / "candidates", finder=finder
-    )
-    single = MalignancySettings(
-        scorer="luna-net", against="all", steps_per_epoch=40, batch_size=16, **_schedule(settings, 6)
-    )
-    start = fit(single, candidates.path, out / "luna-net")
-    records = convert(
-        labelled, RecordSettings(max_candidates=CANDIDATES, **cubes), out / "records", finder=finder
-    )
-    fit(PatientSettings(start_from=start.path, **_schedule(settings, 6)), records.path, out / "run")
-
-
-METHODS: dict[str, Callable[[DemoSettings, Source, Source, Path], None]] = {
-    "multi-candidate": _multi_candidate,
-    "luna-net": _luna_net,
-}

@@ -25,9 +25,10 @@ from tfnodule.records.settings import RecordSettings, Source
 from tfnodule.records.splits import Split
 from tfnodule.runs.ensemble import Ensemble
 from tfnodule.runs.run import ENSEMBLE, Run, open_earlier
+from tfnodule.training.catalogue import settings_of
 from tfnodule.training.fit import fit, job_of, prepare
 from tfnodule.training.scoring import Scores
-from tfnodule.training.settings import TASK_SETTINGS, FitSettings
+from tfnodule.training.settings import FitSettings
 
 WORK, EVALUATION = ".work", "out-of-fold"
 logger = logging.getLogger(__name__)
@@ -98,7 +99,7 @@ class _Fold:
         if not any(run.has_seen(scan.hashes) for scan in self.original.scans):
             return run
         data, earlier = run.card.data, run.earlier and self._without_test(run.earlier)
-        original = TASK_SETTINGS[run.card.task](**run.card.settings)
+        original = settings_of(run.card)
         if original.start_from and Run.open(original.start_from).card.id != run.card.started_from:
             raise InputError(f"{original.start_from}: is no longer the run that {run.path} started from")
         settings = self._settings(original, data.cohort)

@@ -1,6 +1,6 @@
 """A run on held-out records: a classifier's scores, or a finder's FROC."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,8 @@ from tfnodule.errors import InputError
 from tfnodule.evaluation.tables import evaluate_findings
 from tfnodule.evaluation.verdict import Verdict, require_unseen
 from tfnodule.files import write_text
-from tfnodule.inference.pipeline import SHORTLIST, Pipeline, proposals
+from tfnodule.inference.pipeline import Pipeline
+from tfnodule.inference.surveys import SHORTLIST, clusters
 from tfnodule.jobs import exclusive
 from tfnodule.metrics import plots
 from tfnodule.metrics.classification import ClassificationMetrics
@@ -18,13 +19,14 @@ from tfnodule.metrics.froc import FrocMetrics
 from tfnodule.metrics.sheets import contact_sheet, cube_tile
 from tfnodule.progress import progress_bar
 from tfnodule.records import streams
-from tfnodule.records.feeds import Feed
+from tfnodule.records.feeds import CubeFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.runs.run import Run
-from tfnodule.runs.signatures import signature
+from tfnodule.runs.signatures import Signature, signature
 from tfnodule.scans.grid import Grid
-from tfnodule.training.scoring import Scores, examples, score_records
-from tfnodule.training.settings import TASK_SETTINGS
+from tfnodule.training.catalogue import settings_of
+from tfnodule.training.scoring import Scores, examples
+from tfnodule.training.task import Task
 from tfnodule.training.tasks import task_for
 
 METRICS, SCORES, NODULES, SCANS = "metrics.json", "scores.csv", "annotations.csv", "seriesuids.csv"
@@ -35,14 +37,14 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
     """On its own cohort a run is judged on its test folds, and on another on every fold."""
     run, records = Run.open(run_path), RecordSet.open(records_path)
     card, manifest = run.card, records.manifest
-    feed = task_for(TASK_SETTINGS[card.task](**card.settings), records).feed
-    run.require_fit(records, "window_hu", "spacing_mm", *["cube_size"] * (card.task != "finder"))
-    if card.data.finder and card.data.finder != manifest.finder:
+    task = task_for(settings_of(card), records)
+    run.require_fit(records, *manifest.settings.geometry)
+    if (card.data.finder or card.task == "detector") and card.data.finder != manifest.finder:
         raise InputError(f"{records.path}: was made with another finder than the one in {run.path}")
     is_own = manifest.cohort == card.data.cohort
     folds = card.data.split.test if is_own else manifest.split.all
     out = out or run.path / ("evaluation" if is_own else f"evaluation-{records.path.resolve().name}")
-    if not feed.count(folds):
+    if not task.feed.count(folds):
         raise InputError(f"{records.path}: has no records in the test folds of {run.path}")
     scans = records.scans(folds)
     # A patient is seen if any of their scans is, in whichever fold and under whatever name.
@@ -53,26 +55,29 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
     notes = ["these are phantoms, so the figures say nothing of patients"] * manifest.phantom
     if card.task == "finder":
         notes.append(f"this judges the best {SHORTLIST} proposals of each scan, and excludes no finding")
-    if card.task == "patient" and card.label_meaning != manifest.label_meaning:
+    if manifest.settings.records == "cells":
+        notes.append("these figures are by cell, over the lungs")
+    if card.task in ("patient", "grid-patient") and card.label_meaning != manifest.label_meaning:
         notes.append(
             f"the run learnt {card.label_meaning!r}, and these labels say {manifest.label_meaning!r}"
         )
     with exclusive(out):
         judge = _judge_finder if card.task == "finder" else _judge_classifier
-        metrics = judge(run, feed, folds, unseen, out, subject)
+        metrics = judge(run, task, folds, unseen, out, subject)
         verdict = Verdict(metrics=metrics, seen_in_training=len(scans) - len(unseen), notes=tuple(notes))
         write_text(out / METRICS, verdict.text(json=True) + "\n")
     return verdict
 
 
 def _judge_classifier(
-    run: Run, feed: Feed, folds: Collection[int], unseen: set[str], out: Path, subject: str
+    run: Run, task: Task, folds: Collection[int], unseen: set[str], out: Path, subject: str
 ) -> ClassificationMetrics:
-    score = signature(run.load_network())
-    every = score_records(score, feed, folds)
+    network = run.load_network()
+    every = task.scores(network, folds)
+    assert every is not None
     kept = np.isin(every.scan_ids, list(unseen))
     if not kept.any():
-        raise InputError(f"{feed.records.path}: has no records of the held-out patients")
+        raise InputError(f"{task.records.path}: has no records of the held-out patients")
     scored = every.where(kept)
     rows = zip(
         scored.scan_ids,
@@ -84,10 +89,17 @@ def _judge_classifier(
     )
     write_table(out / SCORES, ["id", "patient", run.card.score_name, "truth", "weight"], rows)
     plots.plot_scores(scored.labels, scored.scores, out, weights=scored.weights, subject=subject)
+    if isinstance(task.feed, CubeFeed):
+        _draw_errors(signature(network), examples(task.feed, folds), every, kept, out, subject)
+    return scored.metrics(run.card.threshold)
 
+
+def _draw_errors(
+    score: Signature, records: Iterable[dict], every: Scores, kept: np.ndarray, out: Path, subject: str
+) -> None:
     tiles, worst = {}, _worst(every, kept)
-    for index, record in enumerate(examples(feed, folds)):
-        if index in worst and len(cubes := record["cubes"]):
+    for index, record in enumerate(records):
+        if index in worst and len(cubes := record["inputs"]):
             caption = (
                 f"truth {every.labels[index]:.0f}, score {every.scores[index]:.3f}: {every.scan_ids[index]}"
             )
@@ -96,7 +108,6 @@ def _judge_classifier(
     contact_sheet(
         ranked, out / "worst-errors.png", title=f"Lowest positives and highest negatives: {subject}"
     )
-    return scored.metrics(run.card.threshold)
 
 
 def _worst(scored: Scores, kept: np.ndarray) -> list[int]:
@@ -107,9 +118,9 @@ def _worst(scored: Scores, kept: np.ndarray) -> list[int]:
 
 
 def _judge_finder(
-    run: Run, feed: Feed, folds: Collection[int], unseen: set[str], out: Path, subject: str
+    run: Run, task: Task, folds: Collection[int], unseen: set[str], out: Path, subject: str
 ) -> FrocMetrics:
-    pipeline, records = Pipeline(run), feed.records
+    pipeline, records = Pipeline(run), task.records
     found: list[list] = []
     nodules: list[list] = []
     volumes = streams.in_order(records, records.shards(folds)).as_numpy_iterator()
@@ -119,7 +130,7 @@ def _judge_finder(
                 spacing = (records.manifest.settings.spacing_mm,) * 3
                 grid = Grid(shape=record["ct"].shape, spacing=spacing, origin_xyz=record["origin_xyz"])
                 mask = np.unpackbits(record["lung_bits"], count=record["ct"].size).reshape(grid.shape)
-                findings = proposals(pipeline.probability_map(record["ct"], mask, grid))
+                findings = clusters(pipeline.probability_map(record["ct"], mask, grid))
                 found += ([scan_id, *each.centre_xyz, each.probability] for each in findings)
                 nodules += ([scan_id, *nodule] for nodule in record["nodules"].tolist())
     write_table(out / FINDINGS, [*POINT_HEADER, "probability"], found)

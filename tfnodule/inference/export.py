@@ -34,7 +34,7 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
     signatures |= {rest_name(stage.card.id): for_rest(signatures[name]) for name, stage in stages.items()}
     card = runs[0].card
     signatures["serving_default"] = _mean([signatures[prefix + card.task] for prefix in prefixes])
-    if card.task != "finder":
+    if card.data.settings.records not in ("volumes", "cells"):
         signatures["records"] = _on_records(signatures["serving_default"], card.data.settings)
 
     if len({run.card.data.finder for run in runs}) > 1:
@@ -52,13 +52,9 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
         with disk_errors(base_path), atomic(base_path / str(version)) as draft:
             tf.saved_model.save(module, str(draft), signatures)
             write_text(draft / DESCRIPTION, json.dumps(_description(stages), indent=2))
-            write_warm_up(draft, name, {stage.card.id: _example_shape(stage) for stage in stages.values()})
+            write_warm_up(draft, name, {stage.card.id: signatures[key] for key, stage in stages.items()})
             write_config(base_path, name)
     return base_path / str(version)
-
-
-def _example_shape(stage: Run) -> tuple[int, ...]:
-    return (5, 64, 64) if stage.card.task == "finder" else (1, 1, *stage.card.data.settings.cube_shape)
 
 
 def _mean(members: list[Signature]) -> Signature:
@@ -74,27 +70,30 @@ def _average(*outputs: tf.Tensor) -> tf.Tensor:
 
 
 def _on_records(score: Signature, settings: RecordSettings) -> Signature:
-    name, count = ("cubes", settings.max_candidates) if settings.records == "patients" else ("cube", 1)
-    arrays, shape = {name: schema(settings)[name]}, (count, *settings.cube_shape)
+    arrays = {name: spec for name, spec in schema(settings).items() if name in ("cubes", "cube", "features")}
 
-    def cubes_of(record: tf.Tensor) -> tf.Tensor:
-        return padded(tf.reshape(parse(record, arrays)[name], (-1, *shape[1:])), shape[0])
+    def inputs_of(serialized: tf.Tensor) -> tf.Tensor:
+        record = parse(serialized, arrays)
+        if settings.records == "patients":
+            return padded(record["cubes"], settings.max_candidates)
+        return record["features"][0] if settings.records == "features" else record["cube"][None]
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "records")], autograph=False)
     def on_records(records: tf.Tensor) -> Outputs:
-        return score(tf.map_fn(cubes_of, records, fn_output_signature=tf.TensorSpec(shape, tf.uint8)))
+        return score(tf.map_fn(inputs_of, records, fn_output_signature=score.input_signature[0].dtype))
 
     return on_records
 
 
 def _description(stages: dict[str, Run]) -> dict[str, object]:
     """What a client needs to prepare inputs and read outputs. A card's hashes of patients stay out of it."""
-    inputs = {"spacing_mm", "window_hu", "cube_size", "max_candidates"}
     return {
         name: {
             "id": stage.card.id,
             "score": stage.card.score_name,
-            **stage.card.data.settings.model_dump(include=inputs),
+            **stage.card.data.settings.model_dump(
+                include={*stage.card.data.settings.geometry, "max_candidates"}
+            ),
         }
         for name, stage in stages.items()
     }

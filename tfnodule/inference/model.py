@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from tfnodule.inference.networks import LocalNetworks, Networks, ServedNetworks
-from tfnodule.inference.pipeline import Centres, Pipeline, Survey, require_inside
+from tfnodule.inference.pipeline import Pipeline
 from tfnodule.inference.results import Finding, Prediction
+from tfnodule.inference.surveys import Centres, Survey, require_inside
 from tfnodule.runs.ensemble import open_members
 from tfnodule.runs.run import Run
 from tfnodule.scans.read import read_scan
@@ -36,10 +37,10 @@ class Model:
         scan = scan if isinstance(scan, Scan) else read_scan(scan)
         if candidates_xyz is not None:
             require_inside(scan, candidates_xyz)
-        surveys: dict[str | None, Survey] = {}
+        surveys: dict[tuple[str, ...], Survey] = {}
         predictions = []
         for pipeline in self._pipelines:
-            if (finder := pipeline.finder_id) not in surveys:
+            if (finder := pipeline.search_id) not in surveys:
                 surveys = {finder: pipeline.survey(scan)}
             predictions.append(pipeline.predict(surveys[finder], candidates_xyz, patient))
         prediction = predictions[0]

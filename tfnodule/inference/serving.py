@@ -14,13 +14,14 @@ from tfnodule.inference.networks import BYTES, rest_name
 from tfnodule.runs.signatures import Outputs, Signature
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
+WARM_UP_SIDE = 16
 CONFIG = "models.config"
 MOUNT = "/models"
 """Where TF Serving's Docker image expects models."""
 
 
 def for_rest(signature: Signature) -> Signature:
-    """The same with uint8 arrays as bytes. As JSON numbers, one scan would be hundreds of megabytes."""
+    """The same with arrays as bytes. As JSON numbers, one scan would be hundreds of megabytes."""
     (spec,) = signature.input_signature
     inputs = [
         tf.TensorSpec([1], tf.string, f"content{BYTES}"),
@@ -30,7 +31,7 @@ def for_rest(signature: Signature) -> Signature:
     @tf.function(input_signature=inputs, autograph=False)
     def packed(content: tf.Tensor, shape: tf.Tensor) -> Outputs:
         outputs = signature(
-            tf.ensure_shape(tf.reshape(tf.io.decode_raw(content[0], tf.uint8), shape[0]), spec.shape)
+            tf.ensure_shape(tf.reshape(tf.io.decode_raw(content[0], spec.dtype), shape[0]), spec.shape)
         )
         if (probability := outputs.get("probability")) is None:
             return outputs
@@ -44,16 +45,18 @@ def for_rest(signature: Signature) -> Signature:
     return packed
 
 
-def write_warm_up(version: Path, name: str, examples: Mapping[str, tuple[int, ...]]) -> None:
-    """One request for each stage, by its run's id, with an input of the given shape."""
+def write_warm_up(version: Path, name: str, signatures: Mapping[str, Signature]) -> None:
+    """One request for each stage, by its run's id."""
     with tf.io.TFRecordWriter(str(version / WARM_UP)) as writer:
-        for run_id, shape in examples.items():
+        for run_id, signature in signatures.items():
+            (spec,) = signature.input_signature
+            shape = [size or (WARM_UP_SIDE if spec.name == "slices" else 1) for size in spec.shape]
             log = PredictionLog()
             request = log.predict_log.request
             request.model_spec.name, request.model_spec.signature_name = name, rest_name(run_id)
             # Ones, since a cube of zeros is padding and would be skipped.
             request.inputs[f"content{BYTES}"].CopyFrom(
-                tf.make_tensor_proto([np.ones(shape, np.uint8).tobytes()])
+                tf.make_tensor_proto([np.ones(shape, spec.dtype.as_numpy_dtype).tobytes()])
             )
             request.inputs["shape"].CopyFrom(tf.make_tensor_proto([shape], tf.int32))
             writer.write(log.SerializeToString())

@@ -77,6 +77,9 @@ def _wrap(text: str, font: ImageFont.FreeTypeFont, width_px: int) -> list[str]:
 
 def cube_tile(cube: np.ndarray, caption: str) -> Tile:
     """Three views of a cube's CT, with the outline of its second channel."""
+    if cube.dtype == np.uint16:  # The grid method's has one, in which lung and tissue are both dark.
+        ct = cube[..., 0] / max(1, cube.max())
+        return Tile(image=three_views(np.rint(255 * ct).astype(np.uint8)), caption=caption)
     return Tile(image=three_views(cube[..., 0]), overlay=three_views(cube[..., 1]), caption=caption)
 
 

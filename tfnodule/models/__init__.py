@@ -2,6 +2,7 @@
 
 from tfnodule.models.augmentation import CubeAugmentation
 from tfnodule.models.classifiers import candidate_classifier, candidate_scores, patient_classifier
+from tfnodule.models.grid import cell_loss, detector, feature_classifier, nodule_classifier
 from tfnodule.models.scorers import cube_scorer
 from tfnodule.models.unet import finder_loss, unet
 
@@ -9,8 +10,12 @@ __all__ = [
     "CubeAugmentation",
     "candidate_classifier",
     "candidate_scores",
+    "cell_loss",
     "cube_scorer",
+    "detector",
+    "feature_classifier",
     "finder_loss",
+    "nodule_classifier",
     "patient_classifier",
     "unet",
 ]

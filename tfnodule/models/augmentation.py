@@ -43,9 +43,9 @@ class CubeAugmentation(keras.Layer):
         draws = keras.random.uniform((DRAWS,), dtype="float32", seed=self.seeds) if draws is None else draws
 
         def vary(cube: Tensor) -> Tensor:
-            total = ops.sum(ops.cast(cube, "int32"))
+            total = ops.sum(ops.cast(cube, "int32" if cube.dtype == "uint8" else "int64"))
             # Modulo a prime, multiplying reorders the residues: the draws stay uniform, and differ by cube.
-            own = ops.cast(draws * _PRIME, "int32") * (1 + total % (_PRIME - 1)) % _PRIME
+            own = ops.cast(draws * _PRIME, "int32") * (1 + ops.cast(total % (_PRIME - 1), "int32")) % _PRIME
             return ops.cond(
                 total > 0, lambda: self._vary(cube, ops.cast(own, "float32") / _PRIME), lambda: cube
             )

@@ -14,24 +14,26 @@ from tfnodule.settings import ScorerName
 STARTING_LOGIT = -2.0
 
 
-def activate(x: Tensor, name: str) -> Tensor:
-    return layers.ReLU(name=f"{name}_relu")(GroupNorm(name=f"{name}_norm")(x))
+def activate(x: Tensor, name: str, leak: float = 0) -> Tensor:
+    return layers.ReLU(negative_slope=leak, name=f"{name}_relu")(GroupNorm(name=f"{name}_norm")(x))
 
 
-def residual_block(x: Tensor, steps: list[tuple[int, int]], *, stride: int = 1, name: str) -> Tensor:
+def residual_block(
+    x: Tensor, steps: list[tuple[int, int]], *, stride: int = 1, leak: float = 0, name: str
+) -> Tensor:
     """A pre-activation block. `steps` are (filters, kernel size); the first 3³ one takes the stride."""
     strided = [size for _, size in steps].index(3)
-    shortcut, x = x, activate(x, f"{name}_0")
+    shortcut, x = x, activate(x, f"{name}_0", leak)
     if stride > 1 or steps[-1][0] != x.shape[-1]:
         shortcut = Convolution(steps[-1][0], 1, stride=stride, name=f"{name}_shortcut")(x)
     for i, (filters, size) in enumerate(steps):
-        x = activate(x, f"{name}_{i}") if i else x
+        x = activate(x, f"{name}_{i}", leak) if i else x
         x = Convolution(filters, size, stride=stride if i == strided else 1, name=f"{name}_{i}_conv")(x)
     return layers.Add(name=f"{name}_add")([shortcut, x])
 
 
-def bottleneck(x: Tensor, *, inner: int, outer: int, stride: int = 1, name: str) -> Tensor:
-    return residual_block(x, [(inner, 1), (inner, 3), (outer, 1)], stride=stride, name=name)
+def bottleneck(x: Tensor, *, inner: int, outer: int, stride: int = 1, leak: float = 0, name: str) -> Tensor:
+    return residual_block(x, [(inner, 1), (inner, 3), (outer, 1)], stride=stride, leak=leak, name=name)
 
 
 def resnet3d(x: Tensor) -> Tensor:
@@ -106,7 +108,7 @@ class Preset:
 
 PRESETS: dict[ScorerName, Preset] = {
     "compact": Preset(compact),
-    "focus": Preset(focus, ct_only=True),
+    "focus": Preset(focus),
     "resnet3d": Preset(resnet3d),
     "luna-net": Preset(luna_net, size=32, ct_only=True),
 }

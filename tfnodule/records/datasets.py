@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from tfnodule.errors import InputError
 from tfnodule.models.augmentation import CubeAugmentation
-from tfnodule.records.feeds import CandidateFeed, CropFeed, Feed, Folds, PatientFeed
+from tfnodule.records.cell_crops import CellFeed
+from tfnodule.records.feeds import CandidateFeed, CropFeed, FeatureFeed, Feed, Folds, PatientFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.splits import SplitName
 from tfnodule.records.streams import reseed
@@ -49,10 +50,17 @@ def dataset(
             feed = CropFeed(
                 records=records, memory_mb=shuffle_memory_mb, noise=augmentation.noise if augmentation else 0
             )
+        case "cells":
+            feed = CellFeed(records=records, nodules_only=bool(records.manifest.finder), augment=bool(layer))
+        case "nodules":
+            turns = layer and CubeAugmentation(layer.settings.turns_only())
+            feed = CandidateFeed(records=records, augmentation=turns, classes=(("benign",), ("malignant",)))
+        case "features":
+            feed = FeatureFeed(records=records)
     if not feed.count(folds):
         raise InputError(f"{records.path}: has no records in its {split} split")
     if split != "train":
-        return _batched(feed.held_out(folds), feed.count(folds), batch_size)
+        return _batched(feed.held_out(folds), feed.held_out_count(folds), batch_size)
     records.require_whole(records.shards(folds))
     pass_seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True).take(1)
     return _batched(

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import ClassVar
 
 import tensorflow as tf
 
@@ -39,9 +40,21 @@ class Feed(ABC):
     def held_out(self, folds: Folds) -> tf.data.Dataset:
         """One pass, the same each time, with nothing augmented or dropped."""
 
+    def held_out_count(self, folds: Folds) -> int:
+        return self.count(folds)
+
 
 @dataclass(frozen=True, kw_only=True)
-class CubeFeed(Feed):
+class ClassifierFeed(Feed):
+    scored_at_once: ClassVar[int] = 32
+
+    @abstractmethod
+    def to_score(self, folds: Folds) -> tf.data.Dataset:
+        """Each held-out example's `id`, `label` and `weight`, and `inputs` for its stage's signature."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CubeFeed(ClassifierFeed):
     augmentation: CubeAugmentation | None = None
 
     def _augmented(self, examples: tf.data.Dataset, seed: Seed) -> tf.data.Dataset:
@@ -57,6 +70,8 @@ class CubeFeed(Feed):
 
 @dataclass(frozen=True, kw_only=True)
 class PatientFeed(CubeFeed):
+    scored_at_once = 1  # They differ in their number of cubes.
+
     def count(self, folds: Folds) -> int:
         return self.records.count(folds)
 
@@ -66,6 +81,10 @@ class PatientFeed(CubeFeed):
 
     def held_out(self, folds: Folds) -> tf.data.Dataset:
         return streams.in_order(self.records, self.records.shards(folds)).map(self.example)
+
+    def to_score(self, folds: Folds) -> tf.data.Dataset:
+        stream = streams.in_order(self.records, self.records.shards(folds))
+        return stream.map(lambda record: record | {"inputs": record["cubes"], "weight": 1.0})
 
     def example(self, record: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         return padded(record["cubes"], self.records.manifest.settings.max_candidates), record["label"][None]
@@ -77,6 +96,8 @@ class CandidateFeed(CubeFeed):
     """The groups of label 0 and of label 1."""
     balance: float | None = 1.0
     """Negatives drawn for each positive in training; `None` takes the records as they come."""
+    augmented: tuple[int, ...] = (0, 1)
+    """The labels whose cubes are varied."""
 
     def count(self, folds: Folds) -> int:
         return sum(self.records.count(folds, groups) for groups in self.classes)
@@ -98,14 +119,14 @@ class CandidateFeed(CubeFeed):
 
     def training(self, folds: Folds, seed: Seed) -> tf.data.Dataset:
         self.require_both_classes(folds)
-        negatives, positives = (self._endless(folds, label, reseed(seed, label)) for label in (0, 1))
+        classes = [self._endless(folds, label, reseed(seed, label)) for label in (0, 1)]
+        for label in self.augmented:
+            classes[label] = self._augmented(classes[label], reseed(seed, 2 + label))
         share = self.positive_share(folds)
         # A positive comes whenever one is due, so that every batch has its share.
         due = tf.math.floor(tf.range(self.count(folds) + 1, dtype=tf.float64) * share + 0.5)
         turns = tf.data.Dataset.from_tensor_slices(tf.cast(due[1:] - due[:-1], tf.int64))
-        return self._augmented(
-            tf.data.Dataset.choose_from_datasets([negatives, positives], turns), reseed(seed, 2)
-        )
+        return tf.data.Dataset.choose_from_datasets(classes, turns)
 
     def _endless(self, folds: Folds, label: int, seed: Seed) -> tf.data.Dataset:
         shards = self.records.shards(folds, self.classes[label])
@@ -121,6 +142,9 @@ class CandidateFeed(CubeFeed):
             lambda record: (record["cube"], record["label"][None], record["weight"])
         )
 
+    def to_score(self, folds: Folds) -> tf.data.Dataset:
+        return self.labelled(folds).map(lambda record: record | {"inputs": record["cube"][None]})
+
     def labelled(self, folds: Folds) -> tf.data.Dataset:
         """Whole records, with `label` set by `classes`."""
 
@@ -129,6 +153,30 @@ class CandidateFeed(CubeFeed):
             return stream.map(lambda record: record | {"label": tf.constant(float(label))})
 
         return of_class(0).concatenate(of_class(1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureFeed(ClassifierFeed):
+    """Training takes a patient's features from every transposed volume, and all else from the first."""
+
+    def count(self, folds: Folds) -> int:
+        return self.records.count(folds) * self.records.manifest.settings.transposes
+
+    def held_out_count(self, folds: Folds) -> int:
+        return self.records.count(folds)
+
+    def training(self, folds: Folds, seed: Seed) -> tf.data.Dataset:
+        rows = streams.in_order(self.records, self.records.shards(folds)).map(
+            lambda record: (record["features"], tf.fill((len(record["features"]), 1), record["label"]))
+        )
+        return streams.mixed(rows.unbatch(), self.count(folds), seed)
+
+    def held_out(self, folds: Folds) -> tf.data.Dataset:
+        return self.to_score(folds).map(lambda record: (record["inputs"], record["label"][None]))
+
+    def to_score(self, folds: Folds) -> tf.data.Dataset:
+        stream = streams.in_order(self.records, self.records.shards(folds))
+        return stream.map(lambda record: record | {"inputs": record["features"][0], "weight": 1.0})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tfnodule.records.settings import RecordSettings
-from tfnodule.settings import Settings
+from tfnodule.settings import PATIENT_FEATURES, Settings
 
 Group = Literal["all", "non-nodule", "benign", "malignant", "unrated"]
 """Which shards a record goes to. Candidates are sorted by class; a nodule rated exactly 3 is `unrated`."""
@@ -46,6 +46,26 @@ def schema(settings: RecordSettings) -> Schema:
                 "target_zyx": ("int32", (None, 3)),
                 "nodule_points_zyx": ("int32", (None, 3)),
                 "lung_points_zyx": ("int32", (None, 3)),
+            }
+        case "cells":
+            arrays = {
+                "ct": ("uint16", (None, None, None)),
+                "cells": ("uint8", (None, None, None)),
+                "lung": ("uint8", (None, None, None)),
+                "origin_xyz": ("float32", (3,)),
+                "spacing_mm": ("float32", ()),
+            }
+        case "nodules":
+            arrays = {
+                "cube": ("uint16", settings.cube_shape),
+                "centre_xyz": ("float32", (3,)),
+                "label": ("float32", ()),
+                "weight": ("float32", ()),
+            }
+        case "features":
+            arrays = {
+                "features": ("float32", (settings.transposes, PATIENT_FEATURES)),
+                "label": ("float32", ()),
             }
     arrays["id"] = ("uint8", (None,))
     return {name: ArraySpec(dtype=dtype, shape=shape) for name, (dtype, shape) in arrays.items()}

@@ -1,15 +1,23 @@
 """What a record set is made from, and how."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from tfnodule.settings import LayoutName, RankingName, Settings
+from tfnodule.settings import LabellingName, LayoutName, RankingName, Settings
 
-Kind = Literal["patients", "candidates", "volumes"]
-VOLUME_SPACING_MM = 1.0
-CUBE_SPACING_MM = 0.7
+GridKind = Literal["cells", "nodules", "features"]
+Kind = Literal["patients", "candidates", "volumes", GridKind]
+FULL_RANGE_HU = (-1024, 3071)
+DEFAULTS_BY_KIND: dict[Kind, dict[str, Any]] = {
+    "volumes": {"spacing_mm": 1.0},
+    "cells": {"window_hu": FULL_RANGE_HU},
+    "nodules": {"window_hu": FULL_RANGE_HU, "cube_size": 32},
+    "features": {"window_hu": FULL_RANGE_HU},
+}
+SCALING = ("volume_size", "crop_size", "window_hu")
+"""The settings that decide what a grid detector sees."""
 
 
 class Tables(Settings):
@@ -59,9 +67,11 @@ class RecordSettings(Settings):
 
     records: Kind = Field(default="patients", description="The kind of record.")
     spacing_mm: float = Field(
-        default=CUBE_SPACING_MM, ge=0.2, le=5, description="Voxel size. For volumes the default is 1."
+        default=0.7, ge=0.2, le=5, description="Voxel size. For volumes the default is 1."
     )
-    window_hu: tuple[int, int] = Field(default=(-1000, 400), description="The Hounsfield units of 0 and 255.")
+    window_hu: tuple[int, int] = Field(
+        default=(-1000, 400), description="The darkest and brightest HU. The grid method keeps all."
+    )
     cube_size: int = Field(default=64, ge=16, le=128, description="A cube's side, in voxels.")
     max_candidates: int = Field(default=20, ge=1, le=100, description="Cubes kept for a patient.")
     ranking: RankingName = Field(
@@ -69,11 +79,22 @@ class RecordSettings(Settings):
     )
     negatives: int = Field(default=100, ge=0, description="Non-nodules sampled from a scan, for candidates.")
     seed: int = Field(default=0, ge=0, description="Seeds that sampling.")
+    volume_size: int = Field(
+        default=512, ge=32, le=1024, description="For cells: the side that a scan is scaled and padded to."
+    )
+    crop_size: Literal[32, 64, 128] = Field(default=128, description="For cells: a crop's side, of 8 cells.")
+    labelling: LabellingName = Field(
+        default="largest", description="For nodules: with cancer, the largest are malignant, or all are."
+    )
+    largest_share: float = Field(
+        default=0.7, gt=0, le=1, description="For nodules: of the largest one's cells, to count as one too."
+    )
+    transposes: int = Field(default=6, ge=1, le=6, description="For features: orders of the axes to take.")
 
     @model_validator(mode="before")
     @classmethod
-    def _spacing_by_kind(cls, given: Any) -> Any:
-        return {"spacing_mm": VOLUME_SPACING_MM} | given if given.get("records") == "volumes" else given
+    def _defaults_by_kind(cls, given: Any) -> Any:
+        return DEFAULTS_BY_KIND.get(given.get("records"), {}) | given
 
     @model_validator(mode="after")
     def _window_rises(self) -> Self:
@@ -81,6 +102,22 @@ class RecordSettings(Settings):
             raise ValueError(f"the window must go from low to high, not {self.window_hu}")
         return self
 
+    @model_validator(mode="after")
+    def _crops_fit(self) -> Self:
+        if self.volume_size < self.crop_size or self.volume_size % (self.crop_size // 2):
+            raise ValueError(f"crops of {self.crop_size} at half steps do not fill {self.volume_size} voxels")
+        return self
+
+    @property
+    def is_grid(self) -> bool:
+        return self.records in get_args(GridKind)
+
+    @property
+    def geometry(self) -> tuple[str, ...]:
+        """The settings that a run's records must share."""
+        own = SCALING if self.is_grid else ("window_hu", "spacing_mm")
+        return (*own, *["cube_size"] * (self.records in ("patients", "candidates", "nodules")))
+
     @property
     def cube_shape(self) -> tuple[int, ...]:
-        return (self.cube_size, self.cube_size, self.cube_size, 2)
+        return (self.cube_size, self.cube_size, self.cube_size, 1 if self.is_grid else 2)

@@ -17,7 +17,7 @@ class Ensemble(Settings):
 
 
 def open_members(path: str | os.PathLike | None, *, finder: str | os.PathLike | None = None) -> list[Run]:
-    """An ensemble's runs, or the one run at `path`, or the bundled one; each behind `finder`, if one is given."""
+    """An ensemble's runs, one run, or the bundled one; each behind `finder`, if one is given."""
     path = BUNDLED if path is None else Path(path)
     names = Ensemble.read(path / ENSEMBLE).members if (path / ENSEMBLE).is_file() else [""]
     runs = [Run.open(path / name) for name in names]

@@ -51,6 +51,11 @@ class Run:
         return (self.earlier.stages if self.earlier else {}) | {self.card.task: self}
 
     @property
+    def finder(self) -> "Run | None":
+        """The stage that searches a scan: a U-Net, or a grid detector."""
+        return self.stages.get("finder") or self.stages.get("detector")
+
+    @property
     def score_name(self) -> str:
         """Of a patient's score, which is the last stage's to give."""
         last = self.stages.get("patient") or self.stages.get("malignancy") or self
@@ -65,14 +70,14 @@ class Run:
 
     def after(self, finder: "Run") -> "Run":
         """This run with a finder in front, for one that learnt from a list of candidates."""
-        if self.card.task == "finder":
+        if self.card.task in ("finder", "detector"):
             raise InputError(f"{self.path}: has a finder of its own, which its other stages depend on")
         return replace(self, earlier=self.earlier.after(finder) if self.earlier else finder.as_finder())
 
     def as_finder(self) -> "Run":
         """The stages of this run that lead to candidates."""
-        run = self.earlier if self.card.task == "patient" else self
-        if run is None or "finder" not in run.stages:
+        run = self.earlier if self.card.task in ("patient", "grid-patient") else self
+        if run is None or not run.finder:
             raise InputError(f"{self.path}: has no finder; train one with `tfnodule fit finder`")
         return run
 
@@ -82,7 +87,7 @@ class Run:
             raise InputError(
                 f"{self.path}: has no candidate classifier to score a list with; see `fit candidate`"
             )
-        if not listed_candidates and "finder" not in self.stages:
+        if not listed_candidates and not self.finder:
             raise InputError(
                 f"{self.path}: learnt from a list of candidates, so it needs --finder or --candidates"
             )

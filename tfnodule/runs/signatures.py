@@ -14,11 +14,24 @@ Signature: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
 def signature(network: keras.Model) -> Signature:
-    return _finder(network) if network.name == "finder" else _classifier(network)
+    match network.name:
+        case "finder":
+            return _finder(network)
+        case "detector":
+            return _plain(network, "cells")
+        case "feature_classifier":
+            return _plain(network, "score")
+    return _classifier(network)
+
+
+def _plain(network: keras.Model, output: str) -> Signature:
+    (given,) = network.inputs
+    spec = tf.TensorSpec(given.shape, given.dtype, given.name)
+    return tf.function(lambda inputs: {output: network(inputs)}, input_signature=[spec], autograph=False)
 
 
 def _classifier(network: keras.Model) -> Signature:
-    spec = tf.TensorSpec((None, None, *network.input_shape[-4:]), tf.uint8, "cubes")
+    spec = tf.TensorSpec((None, None, *network.input_shape[-4:]), network.inputs[0].dtype, "cubes")
     return tf.function(candidate_scores(network), input_signature=[spec], autograph=False)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import cc3d
@@ -54,6 +55,11 @@ class Lungs:
     def volume_litres(self) -> float:
         """Of the mask, which takes in the mediastinum and a margin too."""
         return _litres(self.mask, self.grid)
+
+    @cached_property
+    def middle_xyz(self) -> np.ndarray:
+        """Of the mask's bounding box."""
+        return self.box(SPACING_MM).corners_xyz.mean(axis=0)
 
     def contains(self, world_xyz: ArrayLike) -> np.ndarray:
         """Whether each of the (..., 3) positions lies in the mask."""

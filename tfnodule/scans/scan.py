@@ -9,6 +9,7 @@ from tfnodule.scans.grid import Grid
 from tfnodule.scans.sampling import sample
 
 AIR_HU = -1000
+SOFT_TISSUE_HU = 100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +32,11 @@ class Scan:
     def spacing(self) -> tuple[float, ...]:
         """Millimetres, (z, y, x)."""
         return self.grid.spacing
+
+    @property
+    def soft_hu(self) -> np.ndarray:
+        """From air to soft tissue, so that bone and contrast stand out no more than a nodule does."""
+        return self.hu.clip(AIR_HU, SOFT_TISSUE_HU)
 
     def to_world(self, index_zyx: ArrayLike) -> np.ndarray:
         """(..., 3) indices (z, y, x) to LPS millimetres (x, y, z)."""

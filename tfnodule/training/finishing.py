@@ -18,10 +18,9 @@ from tfnodule.models.classifiers import set_calibration
 from tfnodule.runs.card import Card, TrainingData
 from tfnodule.runs.run import CARD, EARLIER, NETWORK
 from tfnodule.runs.seen import identifying
-from tfnodule.runs.signatures import signature
 from tfnodule.training.callbacks import HISTORY, Checkpoints
-from tfnodule.training.scoring import Scores, score_records
-from tfnodule.training.tasks import CubeTask, Task
+from tfnodule.training.scoring import Scores
+from tfnodule.training.task import Task
 
 LOGS, PLOTS = "logs", "plots"
 
@@ -33,10 +32,9 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
     network = task.network()
     checkpoints.load_best(network)
     calibration, metrics = Calibration(), None
-    if isinstance(task, CubeTask) and task.feed.count(split.validation):
-        calibration, scored = _calibrate(
-            network, score_records(signature(network), task.feed, split.validation)
-        )
+    if task.feed.count(split.validation) and (scored := task.scores(network, split.validation)):
+        if task.calibrates:
+            calibration, scored = _calibrate(network, scored)
         metrics = scored.metrics(task.threshold(calibration))
         subject = "validation folds" + ", phantoms" * records.manifest.phantom
         plots.plot_scores(scored.labels, scored.scores, out / PLOTS, weights=scored.weights, subject=subject)

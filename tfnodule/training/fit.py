@@ -16,10 +16,12 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.records.streams import naming_damage
 from tfnodule.runs.run import CARD, EARLIER, NETWORK, Run, open_earlier
 from tfnodule.training.callbacks import HISTORY, Checkpoints, Progress
+from tfnodule.training.catalogue import settings_of
 from tfnodule.training.devices import Devices
 from tfnodule.training.finishing import LOGS, save_run
-from tfnodule.training.settings import FinderSettings, FitSettings
-from tfnodule.training.tasks import Task, task_for
+from tfnodule.training.settings import CubeSettings, FitSettings
+from tfnodule.training.task import Task
+from tfnodule.training.tasks import task_for
 
 CHECKPOINTS = ".checkpoints"
 logger = logging.getLogger(__name__)
@@ -43,7 +45,7 @@ def fit(settings: FitSettings, records_path: Path, out: Path) -> Run:
             checkpoints = Checkpoints(out / CHECKPOINTS, patience=settings.patience)
             devices = Devices.detect()
             _note_seen(task)
-            batch_size = devices.even_batch(settings.batch_size)
+            batch_size = devices.even_batch(task.batch_size)
             if checkpoints.epochs < settings.epochs and not checkpoints.out_of_patience:
                 _resume(task, checkpoints, devices, batch_size, out / LOGS)
             save_run(task, checkpoints, out, steps=checkpoints.epochs * task.steps(batch_size))
@@ -86,17 +88,18 @@ def prepare(settings: FitSettings, records: RecordSet) -> Task:
 
 
 def _starting_point(settings: FitSettings, run: Run, records: RecordSet) -> tuple[Run, FitSettings]:
-    is_finder = isinstance(settings, FinderSettings)
-    start, field = (run.stages.get("finder"), "network") if is_finder else (run, "scorer")
-    if start is None or field not in start.card.settings:
-        raise InputError(f"{run.path}: has no {'finder' if is_finder else 'scorer'} to start from")
-    theirs, ours = start.card.settings[field], getattr(settings, field)
-    if field in settings.model_fields_set and theirs != ours:
-        raise InputError(f"{run.path}: its {field} is {theirs}, so it cannot start {ours}")
-    start.require_fit(records, "window_hu", "spacing_mm")
+    is_scorer = isinstance(settings, CubeSettings)
+    start = run if is_scorer else run.stages.get(settings.task)
+    if start is None or not start.card.settings.keys() >= set(settings.layout):
+        raise InputError(f"{run.path}: has no {'scorer' if is_scorer else settings.task} to start from")
+    layout = {field: getattr(settings_of(start.card), field) for field in settings.layout}
+    for field, theirs in layout.items():
+        if field in settings.model_fields_set and theirs != (ours := getattr(settings, field)):
+            raise InputError(f"{run.path}: its {field} is {theirs}, so it cannot start {ours}")
+    start.require_fit(records, *(name for name in records.manifest.settings.geometry if name != "cube_size"))
     if start.card.data.finder and not records.manifest.finder:
         raise InputError(f"{run.path}: learnt with a finder's channel, which {records.path} lacks")
-    return start, settings.model_copy(update={field: theirs, "start_from": run.path.resolve()})
+    return start, settings.model_copy(update=layout | {"start_from": run.path.resolve()})
 
 
 def train(

@@ -11,7 +11,7 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.settings import Settings, Tuned
 from tfnodule.training.fit import prepare, train
 from tfnodule.training.settings import FitSettings
-from tfnodule.training.tasks import Task
+from tfnodule.training.task import Task
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -34,7 +34,7 @@ class HyperModel(keras_tuner.HyperModel):
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         task = self._task(hp)
-        return task.compiled(total_steps=task.steps(task.settings.batch_size) * task.settings.epochs)
+        return task.compiled(total_steps=task.steps(task.batch_size) * task.settings.epochs)
 
     def fit(
         self, hp: keras_tuner.HyperParameters, model: keras.Model, **options: Any
@@ -42,7 +42,7 @@ class HyperModel(keras_tuner.HyperModel):
         """`options` go to `model.fit`. The learning rate's schedule spans the settings' `epochs`."""
         task = self._task(hp)
         epochs = range(options.pop("initial_epoch", 0), options.pop("epochs", task.settings.epochs))
-        return train(model, task, batch_size=task.settings.batch_size, epochs=epochs, **options)
+        return train(model, task, batch_size=task.batch_size, epochs=epochs, **options)
 
     def _task(self, hp: keras_tuner.HyperParameters) -> Task:
         return prepare(self.settings_for(hp), self.records)

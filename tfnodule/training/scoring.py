@@ -1,24 +1,27 @@
 """A classifier's scores on held-out records, for calibration and evaluation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from tfnodule.candidates.cells import Scaled, crops_over, stitched
 from tfnodule.metrics.classification import ClassificationMetrics, classification_metrics
 from tfnodule.progress import progress_bar
 from tfnodule.records import streams
-from tfnodule.records.feeds import CandidateFeed, Feed, Folds
+from tfnodule.records.cell_crops import CellFeed
+from tfnodule.records.feeds import ClassifierFeed, Folds
 from tfnodule.runs.signatures import Signature
+from tfnodule.scans.grid import Grid
 
-CANDIDATES_PER_CALL = 32
+CELL_DECIMALS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """An entry for each record, in the order of `examples`."""
+    """An entry for each record, in the order of `examples`, or for each cell."""
 
     scan_ids: np.ndarray
     patients: np.ndarray
@@ -36,28 +39,45 @@ class Scores:
         )
 
 
-def examples(feed: Feed, folds: Folds) -> Iterator[dict[str, np.ndarray]]:
-    """Patients or candidates in one form: each has `id`, `label`, `weight`, and `cubes` of any number."""
-    if isinstance(feed, CandidateFeed):
-        stream = feed.labelled(folds).map(lambda record: record | {"cubes": record["cube"][None]})
-    else:
-        stream = streams.in_order(feed.records, feed.records.shards(folds)).map(
-            lambda record: record | {"weight": 1.0}
-        )
+def examples(feed: ClassifierFeed, folds: Folds) -> Iterator[dict[str, Any]]:
     with streams.naming_damage(feed.records):
-        yield from stream.prefetch(2).as_numpy_iterator()
+        yield from feed.to_score(folds).prefetch(2).as_numpy_iterator()
 
 
-def score_records(score: Signature, feed: Feed, folds: Folds) -> Scores:
+def score_records(score: Signature, feed: ClassifierFeed, folds: Folds) -> Scores:
     patients = {scan.id: scan.patient for scan in feed.records.manifest.scans}
-    at_once = CANDIDATES_PER_CALL if isinstance(feed, CandidateFeed) else 1
-    stream = iter(
-        progress_bar(examples(feed, folds), "Scoring", total=feed.count(folds), unit="record", leave=False)
-    )
+    stream = iter(_counted(examples(feed, folds), feed.held_out_count(folds)))
     rows = []
-    while batch := list(islice(stream, at_once)):
-        scores = score(np.stack([record["cubes"] for record in batch]))["score"].numpy()[:, 0]
+    while batch := list(islice(stream, feed.scored_at_once)):
+        scores = score(np.stack([record["inputs"] for record in batch]))["score"].numpy()[:, 0]
         for record, value in zip(batch, scores, strict=True):
             scan_id = streams.scan_id(record)
             rows.append((scan_id, patients[scan_id], record["label"], record["weight"], value))
     return Scores(*map(np.array, zip(*rows, strict=True)))
+
+
+def score_cells(score: Signature, feed: CellFeed, folds: Folds) -> Scores:
+    """The stitched score of the last class, in each lung cell of the crops that `predict` would take."""
+    records, parts = feed.records, []
+    patients = {scan.id: scan.patient for scan in records.manifest.scans}
+    classes = 2 + feed.nodules_only
+    with streams.naming_damage(records):
+        volumes = streams.in_order(records, records.shards(folds)).as_numpy_iterator()
+        for record in _counted(volumes, records.count(folds)):
+            cells, lung, scan_id = record["cells"], record["lung"] > 0, streams.scan_id(record)
+            grid = Grid.around((0, 0, 0), shape=record["ct"].shape, spacing_mm=1)
+            crops = crops_over(cells > 0 if feed.nodules_only else lung)
+            outputs = Scaled(ct=record["ct"], grid=grid, lung=lung).scored(
+                lambda batch: score(batch)["cells"].numpy(), crops
+            )
+            mean = stitched(outputs, crops, (*cells.shape, classes))
+            judged = (lung & mean.any(axis=-1)) | (cells > 0)
+            # Rounded, since the intervals take time for each distinct score.
+            scores = (mean[..., -1] * lung)[judged].round(CELL_DECIMALS)
+            names = (np.full(len(scores), name, object) for name in (scan_id, patients[scan_id]))
+            parts.append((*names, cells[judged] == classes - 1, np.ones(len(scores)), scores))
+    return Scores(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _counted(records: Iterator, total: int) -> Iterable[dict[str, Any]]:
+    return progress_bar(records, "Scoring", total=total, unit="record", leave=False)

@@ -22,7 +22,7 @@ Folds = Annotated[tuple[int, ...] | None, Parameter(consume_multiple=True)]
 BatchSize = Annotated[int, Field(ge=1, description="Examples in a step, over all devices.")]
 LearningRate = Annotated[
     float,
-    Field(gt=0, description="At its peak: it warms up, then falls along a cosine."),
+    Field(gt=0, description="At its peak."),
     Tuned(1e-4, 1e-2, log=True),
 ]
 
@@ -30,6 +30,8 @@ LearningRate = Annotated[
 class FitSettings(Settings):
     task: ClassVar[TaskName]
     kind: ClassVar[Kind]
+    layout: ClassVar[tuple[str, ...]] = ()
+    """The settings that a run to start from must share."""
 
     epochs: int = Field(default=30, ge=1, description="The most passes over the training folds.")
     batch_size: BatchSize = 32
@@ -38,6 +40,10 @@ class FitSettings(Settings):
         default="adam", description="The optimiser."
     )
     learning_rate: LearningRate = 2e-3
+    schedule: Literal["cosine", "constant", "step"] = Field(
+        default="cosine",
+        description="The rate warms up and falls along a cosine, stays, or falls tenfold 40% of the way.",
+    )
     momentum: float = Field(default=0.9, ge=0, lt=1, description="SGD's momentum, or Adam's first beta.")
     weight_decay: Annotated[float, Tuned(1e-3, 0.3, log=True)] = Field(
         default=0.02, ge=0, description="Decoupled from the gradient."
@@ -63,7 +69,7 @@ class FitSettings(Settings):
 class FinderSettings(FitSettings):
     """Train the U-Net that marks nodules, on `volumes` records."""
 
-    task, kind = "finder", "volumes"
+    task, kind, layout = "finder", "volumes", ("network",)
 
     network: Annotated[FinderName, Tuned()] = Field(default="narrow", description="The U-Net's preset.")
     crop_size: int = Field(default=48, ge=16, le=256, multiple_of=16, description="A crop's side, in voxels.")
@@ -76,6 +82,8 @@ class FinderSettings(FitSettings):
 
 
 class CubeSettings(FitSettings):
+    layout = ("scorer",)
+
     scorer: Annotated[ScorerName, Tuned()] = Field(
         default="compact", description="The network on one cube. With --start-from, that run's by default."
     )
@@ -123,8 +131,3 @@ class SearchSettings(Settings):
         default="random", description="How trials are chosen."
     )
     trials: int = Field(default=10, ge=1, description="The most trials to run.")
-
-
-TASK_SETTINGS: dict[TaskName, type[FitSettings]] = {
-    each.task: each for each in (FinderSettings, CandidateSettings, MalignancySettings, PatientSettings)
-}

@@ -19,6 +19,7 @@ from tfnodule.cohorts.tables import write_table
 from tfnodule.errors import InputError, TrainingError
 from tfnodule.files import atomic, remove, write_text
 from tfnodule.jobs import claim
+from tfnodule.metrics.calibration import Calibration
 from tfnodule.runs.run import Run
 from tfnodule.training.callbacks import HISTORY
 from tfnodule.training.fit import fit, job_of, prepare
@@ -121,10 +122,8 @@ def _trial(settings: FitSettings, records: Path, values: dict[str, object], fold
             write_text(folder / FAILURE, str(error))
         else:
             # A classifier's calibrated log-loss does not depend on how its batches were balanced.
-            loss = (
-                card.metrics.log_loss
-                if card.metrics
-                else min(json.loads((folder / HISTORY).read_bytes())["val_loss"])
-            )
+            losses = json.loads((folder / HISTORY).read_bytes())["val_loss"]
+            is_calibrated = card.calibration != Calibration()
+            loss = card.metrics.log_loss if card.metrics and is_calibrated else min(losses)
             return Trial(values, folder, loss=loss)
     return Trial(values, folder, failure=(folder / FAILURE).read_text(encoding="utf-8"))

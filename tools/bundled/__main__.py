@@ -21,7 +21,7 @@ def main(lidc: Path, slices: Path, luna16: Path, work: Path, /) -> None:
         luna16: LUNA16's `annotations.csv` and `annotations_excluded.csv`.
         work: A folder for the scans, records and runs on the way, and for `figures.json`.
     """
-    from tools.bundled.bundle import bundle  # Workers load this file too, and most need no TensorFlow.
+    from tools.bundled.bundle import Bundler, seen_in  # Workers load this file too, without TensorFlow.
     from tools.bundled.figures import judge
     from tools.bundled.stages import FINAL_STEPS, FOLD_STEPS, train
 
@@ -29,15 +29,14 @@ def main(lidc: Path, slices: Path, luna16: Path, work: Path, /) -> None:
     if not (scans / ANNOTATIONS).exists():
         write_cohort(data, scans, copies=COPIES)
     runs = [train(scans, folds - {fold}, work / f"without{fold}", FOLD_STEPS) for fold in sorted(folds)]
+    runs = [Bundler().bundle(run, run.path.with_name("bundled")) for run in runs]
     figures = judge(data, runs, luna16, work)
     figures.write(work / "figures.json")
-    final = train(scans, folds, work / "final", FINAL_STEPS)
-    bundle(
-        final,
-        data,
+    bundler = Bundler(
         {"candidate": figures.detection_calibration, "malignancy": figures.malignancy_calibration},
-        BUNDLED,
+        seen_in(data),
     )
+    bundler.bundle(train(scans, folds, work / "final", FINAL_STEPS), BUNDLED)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from tfnodule.cohorts.outlines import FEWEST_READERS
 from tfnodule.cohorts.tables import FINDINGS, POINT_HEADER, read_points, write_table
-from tfnodule.inference.pipeline import Pipeline, Survey
+from tfnodule.inference.pipeline import Pipeline
 from tfnodule.metrics.calibration import Calibration
 from tfnodule.metrics.classification import ClassificationMetrics, classification_metrics
 from tfnodule.metrics.froc import FrocMetrics, froc_metrics, inside
@@ -68,7 +68,7 @@ def _malignancy(data: Data, pipelines: Sequence[Pipeline]) -> dict:
         for stack in progress_bar(data.stacks(fold, FEWEST_READERS), "Rating", unit="nodule"):
             if (label := stack.nodule(np.zeros(3)).malignant) is not None:
                 scan, (nodule,) = column([stack], np.random.default_rng(0))
-                (score,) = pipeline.scores("malignancy", Survey(scan), [nodule.centre_xyz])
+                (score,) = pipeline.scores("malignancy", pipeline.survey(scan), [nodule.centre_xyz])
                 rows.append((label, score, stack.diameter_mm, stack.patient, stack.maker))
     labels, scores, diameters_mm, patients, makers = map(np.array, zip(*rows, strict=True))
     names, patient_of_row = np.unique(patients, return_inverse=True)

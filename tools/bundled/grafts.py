@@ -162,7 +162,7 @@ class Grafting:
 def _excess(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     """What the nodule adds to its lung, in a box that just holds it, and where its centre lies in that."""
     hu = stack.hu
-    # Farther out it takes only what stands above the background, so spicules come along and the wall does not.
+    # Farther out it takes only what stands above the background: spicules, but not the wall.
     core = feathered(stack.own, 1, 0.7)
     fringe = feathered(stack.own, HALO_PIXELS + round(stack.diameter_mm / 6), 1 + stack.diameter_mm / 12)
     excess = core * (hu - stack.lung_hu) + (1 - core) * fringe * (hu - stack.background).clip(0)

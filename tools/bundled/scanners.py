@@ -14,7 +14,8 @@ LARGEST_NOISE_HU = 110
 
 def rescan(scan: Scan, rng: np.random.Generator, *, thicken: bool) -> Scan:
     if thicken:
-        scan = _thicker(scan, rng.integers(1, max(1, int(THICKEST_MM / scan.spacing[0])), endpoint=True))
+        most = max(1, int(THICKEST_MM / scan.spacing[0]))
+        scan = _thicker(scan, int(rng.integers(1, most, endpoint=True)))
     # Below zero this blurs, and above zero it sharpens.
     sharpening, radius = rng.choice([0, rng.uniform(-1, 0), rng.uniform(0, 1.5)]), rng.uniform(0.7, 1.4)
     noise_hu = LARGEST_NOISE_HU * rng.random() ** 2 / np.sqrt(max(scan.spacing[0], 1))

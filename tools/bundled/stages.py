@@ -27,7 +27,7 @@ class Steps(Settings):
 
 
 FOLD_STEPS = Steps(finder=6000, candidate=4000, malignancy=1000)
-FINAL_STEPS = Steps(finder=16000, candidate=16000, malignancy=2000)
+FINAL_STEPS = Steps(finder=16000, candidate=12000, malignancy=2000)
 
 
 def train(scans: Path, folds: Collection[int], out: Path, steps: Steps) -> Run:
@@ -50,10 +50,10 @@ def train(scans: Path, folds: Collection[int], out: Path, steps: Steps) -> Run:
     settings = MalignancySettings(
         start_from=candidate.path,
         steps_per_epoch=steps.malignancy // EPOCHS,
-        learning_rate=5e-4,
+        learning_rate=1e-3,
         weight_decay=0.1,
         balance=0,
-        augmentation=Augmentation(scale=0.03),  # Size is most of the answer.
+        augmentation=Augmentation().turns_only(),  # Size and margin are most of the answer.
         **EVERYTHING,
     )
     malignancy = fit(settings, cubes.path, out / "malignancy")

@@ -1,0 +1,1 @@
+"""Each method as a recipe: its stages, converted for and trained in order."""
