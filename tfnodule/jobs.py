@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from tfnodule.errors import InputError
 from tfnodule.files import write_text
+from tfnodule.storage import ObjectPath, is_remote, located
 
 JOB = ".job.json"
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -20,6 +21,11 @@ OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Keeps other commands out of `folder`. The system frees the lock if this process dies."""
+    if isinstance(folder, ObjectPath):  # Object storage has no locks.
+        yield
+        return
+    if is_remote(folder):
+        raise InputError(f"{located(folder)}: only records can lie on object storage")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, where a folder is needed")
     folder.mkdir(parents=True, exist_ok=True)

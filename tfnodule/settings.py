@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tfnodule.errors import InputError
 from tfnodule.files import write_text
 
-ScorerName = Literal["compact", "focus", "resnet3d", "luna-net"]
+ScorerName = Literal["compact", "focus", "resnet3d", "luna-net", "ngcnn"]
 ReductionName = Literal["max", "mean", "noisy-or", "leaky-noisy-or", "noisy-and"]
 FinderName = Literal["narrow", "published"]
 GridTaskName = Literal["detector", "malignancy-detector", "nodule", "grid-patient"]
-TaskName = Literal["finder", "candidate", "malignancy", "patient", GridTaskName]
+TaskName = Literal["finder", "candidate", "malignancy", "patient", "denoiser", GridTaskName]
 LabellingName = Literal["largest", "patient"]
 PresetName = Literal["small", "paper"]
 RankingName = Literal["peak", "crop"]
@@ -23,6 +23,9 @@ LayoutName = Literal["luna16", "lidc", "kdsb", "table"]
 SHUFFLE_MEMORY_MB = 1000
 NEIGHBOURS = 2
 """Slices on each side of the one that a finder marks, given as channels."""
+PATCH = 6
+"""The side of what a denoiser sees at once, in a scan's own pixels."""
+PATCHES_PER_SCAN = 8192
 CELLS = 8
 """Along each side of a grid detector's crop."""
 CELL_BINS, NODULE_BINS = 32, 10
@@ -51,6 +54,11 @@ class Settings(BaseModel):
         except ValueError as error:
             cause = first_problem(error) if isinstance(error, ValidationError) else error
             raise InputError(f"{path}: is damaged, or comes from a newer tfnodule ({cause})") from None
+
+    def absolute(self) -> Self:
+        return self.model_copy(
+            update={name: value.resolve() for name, value in self if isinstance(value, Path)}
+        )
 
     def write(self, path: Path) -> None:
         # Python's encoder, unlike pydantic's, keeps a file name that is not UTF-8.

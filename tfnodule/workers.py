@@ -1,23 +1,24 @@
-"""One function over many scans, in worker processes. A scan that kills its worker costs only itself."""
+"""One function over many scans, here or on Spark. A scan that kills its worker costs only itself."""
 
 import logging
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import as_completed
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
 import joblib
 import psutil
-import threadpoolctl
 from pebble import ProcessExpired, ProcessPool
+from tqdm import tqdm
 
-from tfnodule.errors import InputError
+from tfnodule.cluster import Cluster
+from tfnodule.errors import InputError, TrainingError
 from tfnodule.jobs import is_out_of_space
+from tfnodule.processes import share_machine, take_gpu
 from tfnodule.progress import progress_bar
 
 WORKER_BYTES = 2.5e9
@@ -26,6 +27,8 @@ CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 MOST_WORKERS = 8
 """By default. Each holds a context on a GPU; further cores go to the workers' threads."""
 
+Workers = int | Cluster | None
+"""So many processes, or as many as suit the machine; or Spark's executors."""
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
@@ -36,7 +39,7 @@ def run_each(
     items: Mapping[str, Item],
     title: str,
     *,
-    workers: int | None,
+    workers: Workers,
     done: int = 0,
     networks: bool = True,
 ) -> tuple[dict[str, Result], dict[str, str]]:
@@ -46,23 +49,42 @@ def run_each(
     """
     if not items:
         return {}, {}
+    with progress_bar(None, title, total=done + len(items), initial=done, unit="scan") as bar:
+        if isinstance(workers, Cluster):
+            outcomes = workers.outcomes(function, [*items.values()], lambda n: bar.update(done + n - bar.n))
+        else:
+            outcomes = _in_processes(function, items.values(), bar, workers, networks)
+    named = dict(zip(items, outcomes, strict=True))
+    errors = {name: outcome for name, outcome in named.items() if isinstance(outcome, BaseException)}
+    for error in filter(is_out_of_space, errors.values()):
+        raise error
+    results: dict[str, Any] = {name: outcome for name, outcome in named.items() if name not in errors}
+    return results, {name: _cause(error) for name, error in errors.items()}
+
+
+def _in_processes(
+    function: Callable[[Item], Result],
+    items: Collection[Item],
+    bar: tqdm,
+    workers: int | None,
+    networks: bool,
+) -> list[Any]:
     # The threads follow from the whole job, so that a resumed one adds its floats in the same order.
     by_memory = int(_memory_bytes() / WORKER_BYTES)
-    count = max(1, min(done + len(items), workers or min(joblib.cpu_count(), by_memory, MOST_WORKERS)))
+    count = max(1, min(bar.total, workers or min(joblib.cpu_count(), by_memory, MOST_WORKERS)))
     context: Any = multiprocessing.get_context("spawn")  # TensorFlow does not survive a fork.
     start_up = (context.Value("i"), max(1, joblib.cpu_count() // count), networks)
     pool = ProcessPool(min(count, len(items)), initializer=_start, initargs=start_up, context=context)
     try:
-        futures = {name: pool.schedule(function, [item]) for name, item in items.items()}
-        finished = as_completed(futures.values())
-        for future in progress_bar(finished, title, total=done + len(items), initial=done, unit="scan"):
+        futures = [pool.schedule(function, [item]) for item in items]
+        for future in as_completed(futures):
+            bar.update()
             if (error := future.exception()) and is_out_of_space(error):
                 raise error
     finally:
         pool.stop()
         pool.join()
-    failures = {name: _cause(error) for name, future in futures.items() if (error := future.exception())}
-    return {name: future.result() for name, future in futures.items() if name not in failures}, failures
+    return [future.exception() or future.result() for future in futures]
 
 
 def _memory_bytes() -> int:
@@ -72,8 +94,8 @@ def _memory_bytes() -> int:
 
 
 def _cause(error: BaseException) -> str:
-    if isinstance(error, InputError):
-        return str(error)
+    if isinstance(error, InputError | TrainingError):
+        return " ".join(str(error).split())
     if isinstance(error, ProcessExpired):
         return f"its worker died (status {error.exitcode}); if memory ran out, try fewer --workers"
     logger.debug("%s", getattr(error, "traceback", ""))
@@ -82,23 +104,11 @@ def _cause(error: BaseException) -> str:
 
 def _start(started: Synchronized, threads: int, networks: bool) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = str(threads)
-    cv2.setNumThreads(threads)
-    threadpoolctl.threadpool_limits(threads)
+    share_machine(threads)
     if networks:
         with started.get_lock():
             index, started.value = started.value, started.value + 1
-        _share_devices(index, threads)
-
-
-def _share_devices(index: int, threads: int) -> None:
-    import tensorflow as tf
-
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-    if gpus := tf.config.list_physical_devices("GPU"):
-        tf.config.set_visible_devices(gpus[index % len(gpus)], "GPU")
-        tf.config.experimental.set_memory_growth(gpus[index % len(gpus)], True)
+        take_gpu(index)
 
 
 def _end_with_parent() -> None:

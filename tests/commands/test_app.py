@@ -54,7 +54,7 @@ def test_tensorflows_messages_appear_only_with_verbose(verbose, tmp_path):
     assert (len(done.stderr.splitlines()) > 1) == verbose
 
 
-@pytest.mark.parametrize("method", ["multi-candidate", "luna-net"])
+@pytest.mark.parametrize("method", ["multi-candidate", "luna-net", "ngcnn"])
 def test_the_demo_takes_the_whole_road(cli, method, tmp_path):
     assert "phantoms" in cli("demo", "--method", method, "--patients", 20, "--epochs", 1, "--out", tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())

@@ -55,7 +55,7 @@ def test_an_epoch_is_the_same_wherever_the_run_began(patients):
     feed = PatientFeed(records=RecordSet.open(patients))
     from_start, resumed = (
         fingerprints(
-            whole(training_batches(feed, [0, 1, 2], batch_size=5, steps=2, epochs=epochs, seed=3))[0]
+            whole(training_batches(feed, [0, 1, 2], batch_size=5, steps=2, epochs=epochs, seed=(3, 0)))[0]
         )
         for epochs in (range(2), range(1, 2))
     )
@@ -81,5 +81,5 @@ def test_an_empty_or_cut_shard_is_refused_by_name(patients, tmp_path, keep):
 
 def test_short_epochs_reach_every_record_of_a_shard(patients):
     feed = PatientFeed(records=RecordSet.open(patients), memory_mb=0)
-    cubes, _ = whole(training_batches(feed, [0], batch_size=1, steps=1, epochs=range(20), seed=0))
+    cubes, _ = whole(training_batches(feed, [0], batch_size=1, steps=1, epochs=range(20), seed=(0, 0)))
     assert len(set(fingerprints(cubes))) == 3

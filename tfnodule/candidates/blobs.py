@@ -13,7 +13,7 @@ SCALE_VOXELS = 1.25
 
 def hessian_eigenvalues(smooth: np.ndarray, at_zyx: np.ndarray) -> np.ndarray:
     """(n, 3), rising, in units of the voxel; at (n, 3) voxels that are not on a face of `smooth`."""
-    steps, hessian = np.eye(3, dtype=int), np.empty((len(at_zyx), 3, 3), np.float32)
+    steps, hessian = np.eye(3, dtype=int), np.zeros((len(at_zyx), 3, 3), np.float32)
 
     def beside(offset: np.ndarray) -> np.ndarray:
         return smooth[tuple((at_zyx + offset).T)] + smooth[tuple((at_zyx - offset).T)]
@@ -54,6 +54,17 @@ def find_blobs(
     centres_zyx, diameters_mm, strengths = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
     return centres_zyx[order], diameters_mm[order], strengths[order]
+
+
+def strongest_apart(centres_xyz: np.ndarray, diameters_mm: np.ndarray, count: int) -> list[int]:
+    """The first `count` blobs that do not lie within an earlier one."""
+    kept: list[int] = []
+    for index, centre_xyz in enumerate(centres_xyz):
+        if len(kept) == count:
+            break
+        if (np.linalg.norm(centres_xyz[kept] - centre_xyz, axis=1) > diameters_mm[kept] / 2).all():
+            kept.append(index)
+    return kept
 
 
 def _refined(values: np.ndarray, peaks_zyx: np.ndarray) -> np.ndarray:

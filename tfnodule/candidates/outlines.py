@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -39,27 +40,36 @@ class Outline:
 def guess_diameter_mm(scan: Scan, centre_xyz: Sequence[float]) -> float | None:
     """Twice the distance at which most directions have reached the lung; `None` if that never happens."""
     grid = Grid.around(centre_xyz, shape=(GUESS_MM + 1,) * 3, spacing_mm=1)
-    hu, radii_mm = scan.on_grid(grid).hu, np.arange(2, GUESS_MM // 2)
-    shells = np.rint(np.linalg.norm(np.indices(grid.shape) - GUESS_MM / 2, axis=0)).astype(int)
+    hu, shells = scan.on_grid(grid).hu, np.rint(_from_middle(GUESS_MM + 1)).astype(np.uint8)
     core_hu = np.median(hu[shells <= 1])
     if core_hu - USUAL_LUNG_HU < LEAST_CONTRAST_HU:
         return None
-    in_lung = np.bincount(shells.ravel(), hu.ravel() < _halfway(core_hu, USUAL_LUNG_HU)) / np.bincount(
-        shells.ravel()
-    )
-    return next((2.0 * radius_mm for radius_mm in radii_mm.tolist() if in_lung[radius_mm] > 0.5), None)
+    in_lung = np.bincount(shells[hu < _halfway(core_hu, USUAL_LUNG_HU)], minlength=GUESS_MM)
+    reached = (mm for mm in range(2, GUESS_MM // 2) if in_lung[mm] > _shell_sizes()[mm] / 2)
+    return next((2.0 * radius_mm for radius_mm in reached), None)
 
 
-def outline(scan: Scan, centre_xyz: Sequence[float], diameter_mm: float) -> Outline:
+@cache
+def _from_middle(size: int) -> np.ndarray:
+    """Each voxel's distance in a cube, in voxels."""
+    return np.linalg.norm(np.indices((size,) * 3) - (size - 1) / 2, axis=0)
+
+
+@cache
+def _shell_sizes() -> np.ndarray:
+    return np.bincount(np.rint(_from_middle(GUESS_MM + 1)).astype(int).ravel())
+
+
+def outline(scan: Scan, centre_xyz: Sequence[float], diameter_mm: float, *, voxels: int = VOXELS) -> Outline:
     """What is denser than halfway from the lung around to the finding's core, less the vessels that join it.
 
     It keeps near the finder's estimate of the size, which also bounds it against the chest wall.
     """
     radius_mm = float(np.clip(diameter_mm, *DIAMETER_RANGE_MM)) / 2
     reach_mm = 1.2 * radius_mm + 1
-    grid = Grid.around(centre_xyz, shape=(VOXELS,) * 3, spacing_mm=2.5 * reach_mm / VOXELS)
+    grid = Grid.around(centre_xyz, shape=(voxels,) * 3, spacing_mm=2.5 * reach_mm / voxels)
     hu, step_mm = scan.on_grid(grid).hu, grid.spacing[0]
-    distance_mm = np.linalg.norm(np.indices(grid.shape) - (VOXELS - 1) / 2, axis=0) * step_mm
+    distance_mm = _from_middle(voxels) * step_mm
     core_hu, lung_hu = (
         np.median(hu[distance_mm < radius_mm / 2]),
         np.percentile(hu[distance_mm > reach_mm], 20),

@@ -14,6 +14,7 @@ from tfnodule.jobs import JOB
 from tfnodule.metrics.sheets import contact_sheet
 from tfnodule.records.record_set import MANIFEST
 from tfnodule.runs.run import CARD, ENSEMBLE, NETWORK, Run
+from tfnodule.storage import is_remote, located
 
 
 def check_paths(
@@ -23,7 +24,7 @@ def check_paths(
     summaries = []
     for path in paths:
         try:
-            summaries.append(_check(path, settings, workers))
+            summaries.append(_check(located(path), settings, workers))
         except InputError as error:
             if len(paths) == 1:
                 raise
@@ -47,6 +48,8 @@ def _check(path: Path, settings: CheckSettings, workers: int | None) -> Summary:
         return check_records(path, quick=settings.quick, draw=bool(settings.sheet))
     if (path / JOB).is_file():
         raise InputError(f"{path}: is a command's output, but no finished run or record set")
+    if is_remote(path):
+        raise InputError(f"{path}: has no {MANIFEST}, and only records can lie on object storage")
     if layout := guess_layout(path):
         return check_cohort(layout, path, settings, workers)
     return check_scan(path, series=settings.series, draw=bool(settings.sheet))

@@ -16,7 +16,7 @@ from tfnodule.progress import progress_bar
 from tfnodule.records.manifest import Shard
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.splits import Split
-from tfnodule.runs.run import open_earlier
+from tfnodule.runs.run import stages_in
 
 CUBES_PER_PATIENT = 4
 NODULE_VIEW_VOXELS = 64
@@ -33,7 +33,10 @@ def summarise(records: RecordSet) -> Summary:
     facts = class_counts(scans, manifest.label_meaning)
     facts["Default folds"] = describe_split(manifest.split)
     size = f"{settings.volume_size}³ to a scan" if settings.is_grid else f"{settings.spacing_mm:g} mm"
-    facts["Voxels"] = f"{size}, {settings.window_hu[0]} to {settings.window_hu[1]} HU"
+    if settings.geometry:
+        facts["Voxels"] = f"{size}, {settings.window_hu[0]} to {settings.window_hu[1]} HU"
+    if manifest.denoiser:
+        facts["Denoiser"] = manifest.denoiser[:16]
     if settings.records in ("candidates", "nodules"):
         groups = sorted({shard.group for shard in manifest.shards})
         facts["Cubes"] = ", ".join(f"{group}: {records.count(folds, [group]):,}" for group in groups)
@@ -67,7 +70,7 @@ def check_records(path: Path, *, quick: bool, draw: bool) -> Summary:
         else:
             whole.append(shard)
     try:
-        open_earlier(path, manifest.finder)
+        stages_in(records)
     except InputError as error:
         summary.problems.append(str(error))
     if draw:

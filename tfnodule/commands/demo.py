@@ -1,11 +1,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from tfnodule.commands.options import FLATTENED
+from tfnodule.cluster import Cluster
+from tfnodule.commands.options import FLATTENED, Spark
 from tfnodule.demo.settings import DemoSettings
 
 
-def demo(*, out: Path = Path("demo"), settings: Annotated[DemoSettings | None, FLATTENED] = None) -> None:
+def demo(
+    *,
+    out: Path = Path("demo"),
+    settings: Annotated[DemoSettings | None, FLATTENED] = None,
+    spark: Spark = None,
+) -> None:
     """Take the whole road on generated chest phantoms: convert, train, evaluate, export and predict.
 
     Args:
@@ -13,4 +19,4 @@ def demo(*, out: Path = Path("demo"), settings: Annotated[DemoSettings | None, F
     """
     from tfnodule.demo.road import run_demo
 
-    print(run_demo(settings or DemoSettings(), out).describe())
+    print(run_demo(settings or DemoSettings(), out, Cluster(spark) if spark else None).describe())

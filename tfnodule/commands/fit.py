@@ -4,7 +4,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from tfnodule.commands.options import Records, add_tasks
+from tfnodule.cluster import Cluster
+from tfnodule.commands.options import Records, Spark, add_tasks
 from tfnodule.training.settings import FitSettings
 
 
@@ -15,11 +16,15 @@ def _command(settings_type: type[FitSettings]) -> Callable:
         *,
         out: Annotated[Path, Parameter(help="The run's folder.")],
         settings: FitSettings | None = None,
+        spark: Spark = None,
     ) -> None:
         from tfnodule.checks.runs import summarise
         from tfnodule.training import fit as training
 
-        print(summarise(training.fit(settings or settings_type(), records, out)).describe())
+        run = training.fit(
+            settings or settings_type(), records, out, cluster=Cluster(spark) if spark else None
+        )
+        print(summarise(run).describe())
 
     return command
 

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
+from tfnodule.cluster import Cluster
+from tfnodule.errors import InputError
 from tfnodule.training.catalogue import TASK_SETTINGS
 from tfnodule.training.settings import FitSettings
 
@@ -19,8 +21,18 @@ Workers = Annotated[
         help="Scans at once. By default one for each core, up to 8.", validator=validators.Number(gte=1)
     ),
 ]
+Spark = Annotated[
+    str | None,
+    Parameter(help="A Spark master, such as `local[4]` or `spark://HOST:7077`; `submit` under spark-submit."),
+]
 Records = Annotated[Path, Parameter(help="A record set's folder.")]
 RunFolder = Annotated[Path, Parameter(help="A run's folder.")]
+
+
+def where(workers: int | None, spark: str | None) -> int | Cluster | None:
+    if workers and spark:
+        raise InputError("with --spark, Spark's own settings choose the workers; leave out --workers")
+    return Cluster(spark) if spark else workers
 
 
 def add_tasks(app: App, command_for: Callable[[type[FitSettings]], Callable]) -> App:

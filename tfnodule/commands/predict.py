@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from tfnodule.commands.console import report_failures
-from tfnodule.commands.options import FLATTENED, Workers
+from tfnodule.commands.options import FLATTENED, Spark, Workers, where
 from tfnodule.errors import InputError
 from tfnodule.inference.settings import PredictSettings
 
@@ -12,6 +12,7 @@ def predict(
     out: Path,
     settings: Annotated[PredictSettings | None, FLATTENED] = None,
     workers: Workers = None,
+    spark: Spark = None,
 ) -> int:
     """Find nodules in scans, and score each patient.
 
@@ -21,7 +22,7 @@ def predict(
     """
     from tfnodule.inference.batch import predict_batch
 
-    batch = predict_batch(scans, out, settings or PredictSettings(), workers=workers)
+    batch = predict_batch(scans, out, settings or PredictSettings(), workers=where(workers, spark))
     if not batch.results and len(batch.failures) == 1:
         raise InputError(*batch.failures.values())
     for result in batch.results:

@@ -3,7 +3,7 @@ from pathlib import Path
 from cyclopts import App
 
 from tfnodule.commands.console import report_failures
-from tfnodule.commands.options import Workers
+from tfnodule.commands.options import Spark, Workers, where
 from tfnodule.errors import InputError
 from tfnodule.records.settings import Source
 from tfnodule.settings import PresetName
@@ -13,7 +13,14 @@ train = App("train", help="Train all of a method's stages in order.")
 
 @train.command
 def grid(
-    annotated: Path, labelled: Path, /, *, out: Path, preset: PresetName = "small", workers: Workers = None
+    annotated: Path,
+    labelled: Path,
+    /,
+    *,
+    out: Path,
+    preset: PresetName = "small",
+    workers: Workers = None,
+    spark: Spark = None,
 ) -> int:
     """The grid method: detector, malignancy detector, nodule classifier and patient classifier.
 
@@ -29,7 +36,7 @@ def grid(
     from tfnodule.methods.grid import PRESETS, train_grid
     from tfnodule.methods.road import Road
 
-    road = Road(out=out, workers=workers)
+    road = Road(out=out, workers=where(workers, spark))
     print(summarise(train_grid(road, *sources, PRESETS[preset])).describe())
     return report_failures(road.failures)
 

@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from tfnodule.cluster import Cluster
 from tfnodule.files import atomic, sha256_of_text
 from tfnodule.records.manifest import Manifest, ScanEntry, Shard
 from tfnodule.records.record_set import MANIFEST
@@ -12,6 +14,13 @@ from tfnodule.records.schema import Group
 
 PARTS = ".parts"
 SHARD_BYTES = 200_000_000
+
+
+class _Order(NamedTuple):
+    scans: Sequence[ScanEntry]
+    fold: int
+    group: Group
+    number: int
 
 
 @dataclass(frozen=True)
@@ -34,13 +43,17 @@ class Parts:
     def records(self, scan_id: str, group: Group) -> Path:
         return self.entry(scan_id).with_suffix(f".{group}")
 
-    def pack(self, manifest: Manifest, scans: Sequence[ScanEntry], fold: int) -> Manifest:
+    def pack(
+        self, manifest: Manifest, scans: Sequence[ScanEntry], fold: int, cluster: Cluster | None
+    ) -> Manifest:
         """Moves one fold's finished scans into new shards. A kill at any point loses none of them."""
-        shards = list(manifest.shards)
+        orders = []
         for group in sorted({group for scan in scans for group in scan.records}):
-            for members in self._by_shard([scan for scan in scans if group in scan.records], group):
-                number = sum((shard.fold, shard.group) == (fold, group) for shard in shards)
-                shards.append(self._write_shard(members, fold, group, number))
+            first = sum((shard.fold, shard.group) == (fold, group) for shard in manifest.shards)
+            batches = self._by_shard([scan for scan in scans if group in scan.records], group)
+            orders += [_Order(members, fold, group, number) for number, members in enumerate(batches, first)]
+        write = Parts(self.out.absolute())._write_shard
+        shards = [*manifest.shards, *(cluster.results(write, orders) if cluster else map(write, orders))]
         packed = sorted([*manifest.scans, *scans], key=lambda scan: scan.id)
         manifest = manifest.model_copy(update={"scans": tuple(packed), "shards": tuple(shards)})
         manifest.write(self.manifest)
@@ -57,8 +70,9 @@ class Parts:
                 yield scans[first:stop]
                 first, size = stop, 0
 
-    def _write_shard(self, scans: Sequence[ScanEntry], fold: int, group: Group, number: int) -> Shard:
+    def _write_shard(self, order: _Order) -> Shard:
         """TFRecord files have no header, so joining them gives another."""
+        scans, fold, group, number = order
         path, checksum = self.out / f"fold{fold}-{group}-{number:05}.tfrecord", hashlib.sha256()
         with atomic(path) as draft, draft.open("wb") as shard:
             for scan in scans:

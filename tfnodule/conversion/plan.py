@@ -19,7 +19,8 @@ from tfnodule.records.schema import schema
 from tfnodule.records.settings import SCALING, RecordSettings, Source
 from tfnodule.records.splits import Split
 from tfnodule.runs.run import Run
-from tfnodule.settings import PATIENT_FEATURES
+from tfnodule.settings import PATCH, PATCHES_PER_SCAN, PATIENT_FEATURES
+from tfnodule.storage import is_remote
 
 LUNG_BOX_MM3 = 25e6
 """A large adult's."""
@@ -38,11 +39,22 @@ class Plan:
     manifest: Manifest
     """With no scan in it yet."""
     finder: Run | None
+    denoiser: Run | None
+    mine: Run | None
     listed: dict[str, np.ndarray]
     """Each scan's rows of the candidate file, as x, y, z and class."""
 
     @classmethod
-    def make(cls, source: Source, settings: RecordSettings, *, finder: Run | None, mine: Run | None) -> Self:
+    def make(
+        cls,
+        source: Source,
+        settings: RecordSettings,
+        *,
+        finder: Run | None,
+        mine: Run | None,
+        denoiser: Run | None,
+    ) -> Self:
+        denoiser = _denoiser(denoiser, finder, settings)
         _require_inputs(source, settings, finder, mine)
         if finder and settings.is_grid:
             settings = _scaled_as(finder, settings)
@@ -73,9 +85,10 @@ class Plan:
                     f"{source.path}: {settings.records} need annotated nodules; give --annotations"
                 )
         split = Split.default({case.fold for case in cases})
-        if finder and finder.card.data.cohort == cohort.id:
-            # Keeping the finder's split keeps its training patients out of the later stages' test.
-            split = split.following(finder.card.data.split)
+        for run in (denoiser, finder):
+            if run and run.card.data.cohort == cohort.id:
+                # Keeping its split keeps its training patients out of the later stages' test.
+                split = split.following(run.card.data.split)
         manifest = Manifest(
             settings=settings,
             arrays=schema(settings),
@@ -83,11 +96,20 @@ class Plan:
             cohort=cohort.id,
             label_meaning=cohort.label_meaning,
             finder=finder.card.id if finder else None,
+            denoiser=denoiser.card.id if denoiser else None,
             mined_with=mine.card.id if mine else None,
             split=split,
             notes=tuple(notes),
         )
-        return cls(name=cohort.name, cases=cases, manifest=manifest, finder=finder, listed=listed)
+        return cls(
+            name=cohort.name,
+            cases=cases,
+            manifest=manifest,
+            finder=finder,
+            denoiser=denoiser,
+            mine=mine,
+            listed=listed,
+        )
 
     @property
     def job(self) -> dict[str, object]:
@@ -109,6 +131,7 @@ class Plan:
             "set of labels": sha256_of_text(truth),
             "candidate list": candidates and sha256_of_file(candidates),
             "finder": manifest.finder,
+            "denoiser": manifest.denoiser,
             "run to mine with": manifest.mined_with,
         }
 
@@ -119,6 +142,8 @@ class Plan:
             needed = sum(min(LUNG_BOX_MM3, size) for size in file_sizes) / settings.spacing_mm**3
         elif settings.records == "cells":
             needed = len(list(file_sizes)) * 2 * LUNG_BOX_SHARE * settings.volume_size**3
+        elif settings.records == "patches":
+            needed = len(list(file_sizes)) * 2 * PATCHES_PER_SCAN * PATCH**2
         elif settings.records == "features":
             needed = len(list(file_sizes)) * 4 * settings.transposes * PATIENT_FEATURES
         else:
@@ -130,6 +155,8 @@ class Plan:
             if self.listed:
                 cubes = min(cubes, max(map(len, self.listed.values())))
             needed = len(list(file_sizes)) * cubes * 2 * settings.cube_size**3
+        if is_remote(out):
+            return f"up to {naturalsize(needed)}"
         free = shutil.disk_usage(out).free
         if needed * PACKING_ROOM > free:
             room = naturalsize(needed * PACKING_ROOM)
@@ -143,14 +170,27 @@ def _require_inputs(source: Source, settings: RecordSettings, finder: Run | None
     kind = settings.records
     if kind != "candidates" and (source.candidates or mine):
         raise InputError(f"--candidates and --mine are for `--records candidates`, not {kind}")
-    if kind == "volumes" and finder:
-        raise InputError("volumes are what a finder learns from, so they take no --finder")
+    if kind in ("volumes", "patches") and finder:
+        raise InputError(f"{kind} come before any search, so they take no --finder")
+    if settings.by_shape and (finder or source.candidates):
+        raise InputError("--by-shape finds the candidates, so it takes no --finder and no --candidates")
     needs = {"cells": ["detector"] * bool(finder), "nodules": ["detector"], "features": GRID_STAGES}
     for task in needs.get(kind, ()):
         if not finder or task not in finder.stages:
             raise InputError(f"{kind} need --finder with a run that has a {task} stage; see `train grid`")
     if mine and "candidate" not in mine.stages:
         raise InputError(f"{mine.path}: has no candidate classifier whose mistakes could be mined")
+
+
+def _denoiser(given: Run | None, finder: Run | None, settings: RecordSettings) -> Run | None:
+    """A finder that learnt from denoised scans brings its denoiser along."""
+    if given and given.card.task != "denoiser":
+        raise InputError(f"{given.path}: is no denoiser; train one with `tfnodule fit denoiser`")
+    if given and settings.records == "patches":
+        raise InputError("patches are what a denoiser learns from, so they take no --denoiser")
+    if given and finder and finder.denoiser and finder.denoiser.card.id != given.card.id:
+        raise InputError(f"{finder.path}: learnt with another denoiser than {given.path}")
+    return given or (finder.denoiser if finder else None)
 
 
 def _scaled_as(finder: Run, settings: RecordSettings) -> RecordSettings:

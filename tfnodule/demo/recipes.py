@@ -9,7 +9,7 @@ from tfnodule.methods.road import Road
 from tfnodule.records.settings import RecordSettings, Source
 from tfnodule.runs.run import Run
 from tfnodule.training.grid_settings import DetectorSettings, MalignancyDetectorSettings, NoduleSettings
-from tfnodule.training.settings import FinderSettings, MalignancySettings, PatientSettings
+from tfnodule.training.settings import DenoiserSettings, FinderSettings, MalignancySettings, PatientSettings
 
 CANDIDATES = 4
 
@@ -55,8 +55,30 @@ def _grid(road: Road, annotated: Source, labelled: Source) -> Run:
     return grid.train_grid(road, annotated, labelled, preset)
 
 
+def _ngcnn(road: Road, annotated: Source, labelled: Source) -> Run:
+    """As luna-net does, its CNN learns from single candidates first."""
+    patches = road.convert(annotated, RecordSettings(records="patches"), "patches")
+    denoiser = road.fit(DenoiserSettings(epochs=6), patches, "denoiser")
+    cubes: dict[str, Any] = {"by_shape": True, "features": True, "cube_size": 40, "spacing_mm": 0.9}
+    singles = road.convert(
+        annotated,
+        RecordSettings(records="candidates", negatives=10, **cubes),
+        "candidates",
+        denoiser=denoiser,
+    )
+    settings = MalignancySettings(
+        scorer="ngcnn", against="all", steps_per_epoch=60, epochs=6, learning_rate=1e-3
+    )
+    start = road.fit(settings, singles, "ngcnn")
+    records = road.convert(
+        labelled, RecordSettings(max_candidates=CANDIDATES, **cubes), "records", denoiser=denoiser
+    )
+    return road.fit(PatientSettings(start_from=start.path, epochs=8), records, "run")
+
+
 METHODS: dict[str, Callable[[Road, Source, Source], Run]] = {
     "multi-candidate": _multi_candidate,
     "luna-net": _luna_net,
     "grid": _grid,
+    "ngcnn": _ngcnn,
 }

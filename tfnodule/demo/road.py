@@ -6,6 +6,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from tfnodule.cluster import Cluster
 from tfnodule.cohorts.phantoms import write_kdsb, write_luna16
 from tfnodule.demo.recipes import METHODS
 from tfnodule.demo.settings import DemoSettings
@@ -47,7 +48,7 @@ class DemoSummary(Settings):
         )
 
 
-def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
+def run_demo(settings: DemoSettings, out: Path, cluster: Cluster | None = None) -> DemoSummary:
     """Every step resumes, so the demo does too."""
     started = time.monotonic()
     with claim(
@@ -59,7 +60,7 @@ def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
     ):
         annotated, labelled = _cohorts(settings, out / "phantoms")
         METHODS[settings.method](
-            Road(out=out, seed=settings.seed, epochs=settings.epochs), annotated, labelled
+            Road(out=out, seed=settings.seed, epochs=settings.epochs, workers=cluster), annotated, labelled
         )
 
         logger.info("Evaluating, exporting and predicting.")
@@ -70,7 +71,9 @@ def run_demo(settings: DemoSettings, out: Path) -> DemoSummary:
             export([run], out / "saved_model")
         unseen = records.scans(run.card.data.split.test)[:PREDICTED_SCANS]
         scans = [labelled.path / "stage1" / scan.id for scan in unseen]
-        batch = predict_batch(scans, out / "predictions", PredictSettings(model=run.path), workers=1)
+        batch = predict_batch(
+            scans, out / "predictions", PredictSettings(model=run.path), workers=cluster or 1
+        )
         for cause in batch.failures.values():
             raise InputError(cause)
         summary = DemoSummary(

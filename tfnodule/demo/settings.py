@@ -8,7 +8,7 @@ from tfnodule.settings import Settings
 
 
 class DemoSettings(Settings):
-    method: Literal["multi-candidate", "luna-net", "grid"] = Field(
+    method: Literal["multi-candidate", "luna-net", "grid", "ngcnn"] = Field(
         default="multi-candidate", description="The method."
     )
     seed: int = Field(default=0, ge=0, lt=2**30, description="Seeds the phantoms and the training.")

@@ -3,6 +3,7 @@
 import json
 import logging
 from dataclasses import dataclass
+from operator import is_
 from pathlib import Path
 from statistics import fmean
 
@@ -24,9 +25,10 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.records.settings import RecordSettings, Source
 from tfnodule.records.splits import Split
 from tfnodule.runs.ensemble import Ensemble
-from tfnodule.runs.run import ENSEMBLE, Run, open_earlier
+from tfnodule.runs.run import ENSEMBLE, Run, stages_in
 from tfnodule.training.catalogue import settings_of
-from tfnodule.training.fit import fit, job_of, prepare
+from tfnodule.training.fit import fit
+from tfnodule.training.preparing import job_of, prepare
 from tfnodule.training.scoring import Scores
 from tfnodule.training.settings import FitSettings
 
@@ -41,6 +43,8 @@ def cross_validate(
     records = RecordSet.open(records_path)
     if settings.test_folds is not None or settings.validation_folds is not None:
         raise InputError("cross-validation chooses the test and validation folds itself; set --folds")
+    if settings.task == "denoiser":
+        raise InputError("a denoiser has no scores to pool; cross-validate a stage that uses it")
     splits = _splits(sorted({scan.fold for scan in records.manifest.scans}), count)
     members = tuple(f"fold{number}" for number in range(count))
     with claim(
@@ -86,26 +90,30 @@ class _Fold:
 
     def run(self, settings: FitSettings, records: RecordSet, out: Path) -> None:
         manifest = records.manifest
-        earlier = open_earlier(records.path, manifest.finder)
-        if earlier and (clean := self._without_test(earlier)) is not earlier:
+        if clean := self._cleaned(*stages_in(records)):
             if manifest.mined_with:
                 logger.info("Note: this fold's negatives are sampled anew, without mining.")
-            records = self._records(manifest.source, manifest.settings, clean)
+            records = self._records(manifest.source, manifest.settings, *clean)
         fit(self._settings(settings, manifest.cohort), records.path, out)
         evaluate_run(out, records.path, out / EVALUATION)
+
+    def _cleaned(self, *runs: Run | None) -> list[Run | None] | None:
+        """Each without this fold's test, or `None` if that changes none of them."""
+        clean = [run and self._without_test(run) for run in runs]
+        return None if all(map(is_, clean, runs)) else clean
 
     def _without_test(self, run: Run) -> Run:
         """`run` itself if none of it learnt from the cohort; otherwise its recipe again, on this split."""
         if not any(run.has_seen(scan.hashes) for scan in self.original.scans):
             return run
-        data, earlier = run.card.data, run.earlier and self._without_test(run.earlier)
+        data, clean = run.card.data, self._cleaned(run.earlier, run.denoiser)
         original = settings_of(run.card)
         if original.start_from and Run.open(original.start_from).card.id != run.card.started_from:
             raise InputError(f"{original.start_from}: is no longer the run that {run.path} started from")
         settings = self._settings(original, data.cohort)
-        if earlier is run.earlier and data.cohort != self.original.cohort and settings == original:
+        if not clean and data.cohort != self.original.cohort and settings == original:
             return run
-        records = self._records(data.source, data.settings, earlier)
+        records = self._records(data.source, data.settings, *(clean or (run.earlier, run.denoiser)))
         return fit(settings, records.path, self.work / self.name / run.card.id[:16])
 
     def _settings(self, settings: FitSettings, cohort: str) -> FitSettings:
@@ -116,11 +124,20 @@ class _Fold:
             changes["start_from"] = self._without_test(Run.open(settings.start_from)).path
         return settings.model_copy(update=changes)
 
-    def _records(self, source: Source, settings: RecordSettings, finder: Run | None) -> RecordSet:
-        """Those that need no finder serve every fold."""
-        folder = self.work / self.name if finder else self.work
-        out = folder / sha256_of_text(source, settings, finder and finder.card.id)[:16]
-        records = convert(source, settings, out, finder=finder.path if finder else None, workers=self.workers)
+    def _records(
+        self, source: Source, settings: RecordSettings, finder: Run | None, denoiser: Run | None
+    ) -> RecordSet:
+        """Those that need no earlier stage serve every fold."""
+        ids = [run and run.card.id for run in (finder, denoiser)]
+        out = (self.work / self.name if any(ids) else self.work) / sha256_of_text(source, settings, ids)[:16]
+        records = convert(
+            source,
+            settings,
+            out,
+            finder=finder.path if finder else None,
+            denoiser=denoiser.path if denoiser else None,
+            workers=self.workers,
+        )
         if records.manifest.cohort == self.original.cohort:
             # A scan that fails only now would drop out of the figures unnoticed.
             for failure in records.manifest.failures:

@@ -1,6 +1,6 @@
-"""A run on held-out records: a classifier's scores, or a finder's FROC."""
+"""A run on held-out records: a classifier's scores, a finder's FROC, or a denoiser's error."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from tfnodule.inference.surveys import SHORTLIST, clusters
 from tfnodule.jobs import exclusive
 from tfnodule.metrics import plots
 from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.metrics.denoising import DenoisingMetrics
 from tfnodule.metrics.froc import FrocMetrics
 from tfnodule.metrics.sheets import contact_sheet, cube_tile
 from tfnodule.progress import progress_bar
@@ -31,6 +32,7 @@ from tfnodule.training.tasks import task_for
 
 METRICS, SCORES, NODULES, SCANS = "metrics.json", "scores.csv", "annotations.csv", "seriesuids.csv"
 WORST_ERRORS = 16
+NOISE_LEVELS_HU = (0, 25, 50, 100)
 
 
 def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) -> Verdict:
@@ -41,6 +43,8 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
     run.require_fit(records, *manifest.settings.geometry)
     if (card.data.finder or card.task == "detector") and card.data.finder != manifest.finder:
         raise InputError(f"{records.path}: was made with another finder than the one in {run.path}")
+    if card.data.denoiser != manifest.denoiser:
+        raise InputError(f"{records.path}: was not denoised as the records of {run.path} were")
     is_own = manifest.cohort == card.data.cohort
     folds = card.data.split.test if is_own else manifest.split.all
     out = out or run.path / ("evaluation" if is_own else f"evaluation-{records.path.resolve().name}")
@@ -62,8 +66,8 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
             f"the run learnt {card.label_meaning!r}, and these labels say {manifest.label_meaning!r}"
         )
     with exclusive(out):
-        judge = _judge_finder if card.task == "finder" else _judge_classifier
-        metrics = judge(run, task, folds, unseen, out, subject)
+        judges: dict[str, Callable] = {"finder": _judge_finder, "denoiser": _judge_denoiser}
+        metrics = judges.get(card.task, _judge_classifier)(run, task, folds, unseen, out, subject)
         verdict = Verdict(metrics=metrics, seen_in_training=len(scans) - len(unseen), notes=tuple(notes))
         write_text(out / METRICS, verdict.text(json=True) + "\n")
     return verdict
@@ -99,11 +103,12 @@ def _draw_errors(
 ) -> None:
     tiles, worst = {}, _worst(every, kept)
     for index, record in enumerate(records):
-        if index in worst and len(cubes := record["inputs"]):
+        if index in worst and len(cubes := record["inputs"][0]):
             caption = (
                 f"truth {every.labels[index]:.0f}, score {every.scores[index]:.3f}: {every.scan_ids[index]}"
             )
-            tiles[index] = cube_tile(cubes[np.argmax(score(cubes[None])["candidate_scores"])], caption)
+            each = score(*(values[None] for values in record["inputs"]))["candidate_scores"]
+            tiles[index] = cube_tile(cubes[np.argmax(each)], caption)
     ranked = [tiles[index] for index in worst if index in tiles]
     contact_sheet(
         ranked, out / "worst-errors.png", title=f"Lowest positives and highest negatives: {subject}"
@@ -115,6 +120,22 @@ def _worst(scored: Scores, kept: np.ndarray) -> list[int]:
     order = np.argsort(-np.abs(scored.labels - scored.scores), kind="stable")
     by_class = (order[(kept & (scored.labels == label))[order]] for label in (1, 0))
     return [int(index) for indices in by_class for index in indices[: WORST_ERRORS // 2]]
+
+
+def _judge_denoiser(
+    run: Run, task: Task, folds: Collection[int], unseen: set[str], out: Path, subject: str
+) -> DenoisingMetrics:
+    """On single patches. A scan's pixels come out better, as the mean of four."""
+    network, records, rng = run.load_network(), task.records, np.random.default_rng(0)
+    squares = []
+    with streams.naming_damage(records):
+        for record in streams.in_order(records, records.shards(folds)).as_numpy_iterator():
+            if streams.scan_id(record) in unseen:
+                clean = record["patches"].reshape(len(record["patches"]), -1)
+                noisy = (clean + rng.normal(0, level, clean.shape) for level in NOISE_LEVELS_HU)
+                squares.append([np.mean(np.square(network(each).numpy() - clean)) for each in noisy])
+    errors_hu = np.sqrt(np.mean(squares, axis=0)).tolist()
+    return DenoisingMetrics(scans=len(squares), noise_hu=NOISE_LEVELS_HU, error_hu=errors_hu)
 
 
 def _judge_finder(

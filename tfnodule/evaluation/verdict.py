@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from tfnodule.errors import InputError
 from tfnodule.metrics.classification import ClassificationMetrics
+from tfnodule.metrics.denoising import DenoisingMetrics
 from tfnodule.metrics.froc import FrocMetrics
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    metrics: ClassificationMetrics | FrocMetrics
+    metrics: ClassificationMetrics | FrocMetrics | DenoisingMetrics
     seen_in_training: int
     """Scans left out because a stage of the model trained or validated on their patient."""
     notes: tuple[str, ...] = ()

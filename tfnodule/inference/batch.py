@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -16,8 +16,8 @@ from tfnodule.cohorts.listing import read_scans
 from tfnodule.cohorts.read import guess_layout
 from tfnodule.cohorts.tables import Points, read_points
 from tfnodule.errors import InputError
-from tfnodule.files import sha256_of_file, sha256_of_text
-from tfnodule.inference.model import load
+from tfnodule.files import remove_drafts, sha256_of_file, sha256_of_text
+from tfnodule.inference.model import Model, load
 from tfnodule.inference.outputs import (
     FAILURES,
     LABEL_MAPS,
@@ -35,7 +35,7 @@ from tfnodule.inference.settings import PredictSettings
 from tfnodule.inference.viewers import write_label_map, write_markups
 from tfnodule.jobs import claim
 from tfnodule.scans.read import read_scan
-from tfnodule.workers import run_each
+from tfnodule.workers import Workers, run_each
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Batch:
 
 
 def predict_batch(
-    scans: Sequence[Path], out: Path, settings: PredictSettings, *, workers: int | None = None
+    scans: Sequence[Path], out: Path, settings: PredictSettings, *, workers: Workers = None
 ) -> Batch:
     """Writes the tables and reports for `scans`, which may also be one cohort table, into `out`."""
     runs = load(settings.model, finder=settings.finder, server=settings.server).runs
@@ -71,6 +71,7 @@ def predict_batch(
     job = {
         "model": [stage.card.id for run in runs for stage in run.stages.values()],
         "candidate list": candidates and sha256_of_file(candidates),
+        "--features": settings.features,
     }
     with claim(
         out,
@@ -84,10 +85,12 @@ def predict_batch(
         # A changed scan must not keep its old result if it now fails.
         for name, folder in product(waiting, SUFFIXES):
             scan_file(out, folder, name).unlink(missing_ok=True)
-        work = partial(_predict_one, settings, out)
+        work = partial(_predict_one, settings.absolute(), sha256_of_text(job), out.absolute())
         _, failures = run_each(
             work, waiting, "Predicting", workers=workers, done=len(finished), networks=not settings.server
         )
+        for folder in SUFFIXES:
+            remove_drafts(out / folder)
         scored = [each.id for each in requests if each.id not in failures]
         results = [SavedResult.read(scan_file(out, RESULTS, name)) for name in scored]
         write_tables(out, results, failures)
@@ -121,17 +124,19 @@ def _finished(out: Path, requests: Sequence[Request], *, label_maps: bool) -> se
     return finished
 
 
-def _predict_one(settings: PredictSettings, out: Path, request: Request) -> None:
+def _predict_one(settings: PredictSettings, job: str, out: Path, request: Request) -> None:
     stamp, scan = request.stamp(), read_scan(request.path, series=request.series)
     listed = None
     if settings.candidates:
-        points, by_scan = _listed(settings.candidates)
+        points, by_scan = _listed(settings.candidates, job)
         rows = by_scan.get(scan.series_uid, by_scan.get(request.id))
         if rows is None:
             raise InputError(f"{settings.candidates}: has no row for {scan.series_uid!r}")
         listed = points.centres_xyz[rows].tolist()
-    model = _loaded(settings.model, finder=settings.finder, server=settings.server)
-    prediction = model.predict(scan, candidates_xyz=listed, patient=request.patient)
+    model = _loaded(settings, job)
+    prediction = model.predict(
+        scan, candidates_xyz=listed, patient=request.patient, features=settings.features
+    )
     write_report(scan_file(out, REPORTS, request.id), request.id, scan, prediction)
     write_markups(scan_file(out, MARKUPS, request.id), prediction.findings)
     if settings.label_maps:
@@ -144,10 +149,15 @@ def _predict_one(settings: PredictSettings, out: Path, request: Request) -> None
     result.write(scan_file(out, RESULTS, request.id))
 
 
-_loaded = cache(load)
+# A Spark executor outlives a job, so these are kept by the job as well as by the path.
 
 
-@cache
-def _listed(table: Path) -> tuple[Points, dict[str, np.ndarray]]:
+@lru_cache(maxsize=1)
+def _loaded(settings: PredictSettings, job: str) -> Model:
+    return load(settings.model, finder=settings.finder, server=settings.server)
+
+
+@lru_cache(maxsize=1)
+def _listed(table: Path, job: str) -> tuple[Points, dict[str, np.ndarray]]:
     points = read_points(table)
     return points, points.by_scan()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from tfnodule.candidates.feature_names import FEATURE_NAMES
 from tfnodule.files import atomic, write_text
 from tfnodule.inference.networks import rest_name
 from tfnodule.inference.serving import for_rest, write_config, write_warm_up
@@ -34,7 +35,7 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
     signatures |= {rest_name(stage.card.id): for_rest(signatures[name]) for name, stage in stages.items()}
     card = runs[0].card
     signatures["serving_default"] = _mean([signatures[prefix + card.task] for prefix in prefixes])
-    if card.data.settings.records not in ("volumes", "cells"):
+    if card.data.settings.records not in ("volumes", "cells", "patches"):
         signatures["records"] = _on_records(signatures["serving_default"], card.data.settings)
 
     if len({run.card.data.finder for run in runs}) > 1:
@@ -59,8 +60,8 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
 
 def _mean(members: list[Signature]) -> Signature:
     @tf.function(input_signature=members[0].input_signature, autograph=False)
-    def mean(inputs: tf.Tensor) -> Outputs:
-        return tf.nest.map_structure(_average, *(member(inputs) for member in members))
+    def mean(*inputs: tf.Tensor) -> Outputs:
+        return tf.nest.map_structure(_average, *(member(*inputs) for member in members))
 
     return mean if len(members) > 1 else members[0]
 
@@ -70,17 +71,20 @@ def _average(*outputs: tf.Tensor) -> tf.Tensor:
 
 
 def _on_records(score: Signature, settings: RecordSettings) -> Signature:
-    arrays = {name: spec for name, spec in schema(settings).items() if name in ("cubes", "cube", "features")}
+    specs = score.input_signature
+    names = [
+        "cube" if spec.name == "cubes" and settings.records != "patients" else spec.name for spec in specs
+    ]
 
-    def inputs_of(serialized: tf.Tensor) -> tf.Tensor:
-        record = parse(serialized, arrays)
+    def inputs_of(serialized: tf.Tensor) -> list[tf.Tensor]:
+        record = parse(serialized, {name: schema(settings)[name] for name in names})
         if settings.records == "patients":
-            return padded(record["cubes"], settings.max_candidates)
-        return record["features"][0] if settings.records == "features" else record["cube"][None]
+            return [padded(record[name], settings.max_candidates) for name in names]
+        return [record[name][0] if settings.records == "features" else record[name][None] for name in names]
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "records")], autograph=False)
     def on_records(records: tf.Tensor) -> Outputs:
-        return score(tf.map_fn(inputs_of, records, fn_output_signature=score.input_signature[0].dtype))
+        return score(*tf.map_fn(inputs_of, records, fn_output_signature=[spec.dtype for spec in specs]))
 
     return on_records
 
@@ -91,6 +95,7 @@ def _description(stages: dict[str, Run]) -> dict[str, object]:
         name: {
             "id": stage.card.id,
             "score": stage.card.score_name,
+            **({"features": FEATURE_NAMES} if stage.card.takes_features else {}),
             **stage.card.data.settings.model_dump(
                 include={*stage.card.data.settings.geometry, "max_candidates"}
             ),

@@ -5,12 +5,14 @@ import os
 from collections.abc import Sequence
 from statistics import fmean
 
+from tfnodule.candidates.feature_names import FEATURE_NAMES
 from tfnodule.inference.networks import LocalNetworks, Networks, ServedNetworks
 from tfnodule.inference.pipeline import Pipeline
 from tfnodule.inference.results import Finding, Prediction
 from tfnodule.inference.surveys import Centres, Survey, require_inside
 from tfnodule.runs.ensemble import open_members
 from tfnodule.runs.run import Run
+from tfnodule.runs.seen import scan_hashes
 from tfnodule.scans.read import read_scan
 from tfnodule.scans.scan import Scan
 
@@ -25,12 +27,18 @@ class Model:
         self.runs, self._pipelines = runs, [Pipeline(run, networks) for run in runs]
 
     def predict(
-        self, scan: Scan | str | os.PathLike, *, candidates_xyz: Centres | None = None, patient: str = ""
+        self,
+        scan: Scan | str | os.PathLike,
+        *,
+        candidates_xyz: Centres | None = None,
+        patient: str = "",
+        features: bool = False,
     ) -> Prediction:
         """Findings and a patient score.
 
         With `candidates_xyz`, every one of those is scored, and no other. `patient` is the name that a cohort
-        table would give, by which a patient seen in training is known in a new scan.
+        table would give, by which a patient seen in training is known in a new scan. `features` gives
+        each finding its features, as a model that takes them always does.
         """
         for run in self.runs:
             run.require_stages(listed_candidates=candidates_xyz is not None)
@@ -38,17 +46,23 @@ class Model:
         if candidates_xyz is not None:
             require_inside(scan, candidates_xyz)
         surveys: dict[tuple[str, ...], Survey] = {}
-        predictions = []
+        predictions, hashes = [], scan_hashes(scan, patient)
         for pipeline in self._pipelines:
             if (finder := pipeline.search_id) not in surveys:
-                surveys = {finder: pipeline.survey(scan)}
-            predictions.append(pipeline.predict(surveys[finder], candidates_xyz, patient))
+                surveys = {finder: pipeline.survey(pipeline.denoised(scan))}
+            predictions.append(pipeline.predict(surveys[finder], candidates_xyz, hashes))
         prediction = predictions[0]
         if len(predictions) > 1:
             prediction = _mean(predictions, listed=candidates_xyz is not None)
         findings = list(prediction.findings)
         for index in prediction.featured:
             findings[index] = surveys[finder].measured(findings[index])
+        if features or any(stage.card.takes_features for stage in self.runs[0].stages.values()):
+            rows = surveys[finder].features([finding.centre_xyz for finding in findings]).tolist()
+            findings = [
+                finding.model_copy(update={"features": dict(zip(FEATURE_NAMES, row, strict=True))})
+                for finding, row in zip(findings, rows, strict=True)
+            ]
         return prediction.model_copy(update={"findings": tuple(findings)})
 
 

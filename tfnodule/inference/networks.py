@@ -16,9 +16,11 @@ BYTES = "_bytes"
 """TF Serving's REST API sends an output in base64 if its name ends in this."""
 CONNECT_TIMEOUT_S = 10
 ANSWER_TIMEOUT_S = 120
+IMAGES = {"probability": np.uint8, "denoised": np.int16}
+"""The outputs that travel as PNG."""
 
-Networks = Callable[[Run, np.ndarray], dict[str, np.ndarray]]
-"""A stage and its input, to the outputs of its signature."""
+Networks = Callable[..., dict[str, np.ndarray]]
+"""A stage and its inputs, to the outputs of its signature."""
 
 
 def rest_name(run_id: str) -> str:
@@ -32,12 +34,12 @@ class LocalNetworks:
     def __init__(self) -> None:
         self._signatures: dict[str, Callable] = {}
 
-    def __call__(self, stage: Run, inputs: np.ndarray) -> dict[str, np.ndarray]:
+    def __call__(self, stage: Run, *inputs: np.ndarray) -> dict[str, np.ndarray]:
         if stage.card.id not in self._signatures:
             from tfnodule.runs.signatures import signature  # A command's main process never needs TensorFlow.
 
             self._signatures[stage.card.id] = signature(stage.load_network())
-        return {name: output.numpy() for name, output in self._signatures[stage.card.id](inputs).items()}
+        return {name: output.numpy() for name, output in self._signatures[stage.card.id](*inputs).items()}
 
 
 class ServedNetworks:
@@ -57,21 +59,22 @@ class ServedNetworks:
                     f"{self.url}: does not serve the {stage.card.task} stage of {stage.path}; export it again"
                 )
 
-    def __call__(self, stage: Run, inputs: np.ndarray) -> dict[str, np.ndarray]:
-        content = {"b64": base64.b64encode(inputs.tobytes()).decode()}
+    def __call__(self, stage: Run, *inputs: np.ndarray) -> dict[str, np.ndarray]:
+        packed = {
+            name + BYTES: [{"b64": base64.b64encode(values.tobytes()).decode()}]
+            for name, values in zip(("content", "features"), inputs, strict=False)
+        }
         request = {
             "signature_name": rest_name(stage.card.id),
-            "inputs": {f"content{BYTES}": [content], "shape": [inputs.shape]},
+            "inputs": packed | {"shape": [inputs[0].shape]},
         }
         outputs = self._ask(":predict", request, "outputs")
-        if stage.card.task != "finder":
-            return {name: np.array(values, np.float32) for name, values in outputs.items()}
-        png = np.frombuffer(base64.b64decode(outputs[f"probability{BYTES}"][0]["b64"]), np.uint8)
-        return {
-            "probability": np.reshape(
-                np.asarray(cv2.imdecode(png, cv2.IMREAD_GRAYSCALE)), outputs["shape"][0]
-            )
-        }
+        for name, dtype in IMAGES.items():
+            if name + BYTES in outputs:
+                png = np.frombuffer(base64.b64decode(outputs[name + BYTES][0]["b64"]), np.uint8)
+                image = np.asarray(cv2.imdecode(png, cv2.IMREAD_UNCHANGED))
+                return {name: image.view(dtype).reshape(outputs["shape"][0])}
+        return {name: np.array(values, np.float32) for name, values in outputs.items()}
 
     def _ask(self, verb: str, request: dict | None, *keys: str) -> Any:
         """The part of the answer that lies under `keys`."""

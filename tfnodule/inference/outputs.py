@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tfnodule.candidates.feature_names import FEATURE_NAMES
 from tfnodule.cohorts.tables import FINDINGS, PATIENTS, POINT_HEADER, SEEN, write_table
 from tfnodule.files import sha256_of_text
 from tfnodule.inference.report import write_index
@@ -64,6 +65,8 @@ def write_tables(out: Path, results: Sequence[SavedResult], failures: Mapping[st
     write_table(out / PATIENTS, ["id", score_name, "seriesuid", SEEN], patients)
     header = [*POINT_HEADER, "probability", "diameter_mm", "volume_mm3", "mean_hu", "side"]
     header += ["malignancy", f"{score_name}_score", "id", SEEN]
+    if any(finding.features for result in results for finding in result.prediction.findings):
+        header += FEATURE_NAMES
     rows = (
         [uids[result.id], *_row(result, finding)]
         for result in results
@@ -82,4 +85,5 @@ def _row(result: SavedResult, finding: Finding) -> list[object]:
         finding.score,
         result.id,
         int(result.prediction.seen_in_training),
+        *(round(value, 4) for value in (finding.features or {}).values()),
     ]

@@ -1,5 +1,7 @@
 """From a scan to candidates, cubes and scores. `convert` and `predict` both take this road."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -7,19 +9,19 @@ import numpy as np
 from tfnodule.candidates.cropping import ProbabilityMap, lung_volume
 from tfnodule.inference.grid import GridStages, GridSurvey, scaled
 from tfnodule.inference.networks import LocalNetworks, Networks
-from tfnodule.inference.planes import mean_of_planes
+from tfnodule.inference.planes import PIXELS_PER_CALL, mean_of_planes
 from tfnodule.inference.results import Finding, Prediction
+from tfnodule.inference.shapes import ShapeSurvey
 from tfnodule.inference.surveys import Centres, Survey
 from tfnodule.records.settings import RecordSettings
 from tfnodule.runs.run import Run
-from tfnodule.runs.seen import scan_hashes
 from tfnodule.scans.grid import Grid
 from tfnodule.scans.lungs import find_lungs
 from tfnodule.scans.scan import Scan
 from tfnodule.settings import GridTaskName, TaskName
 
 CUBES_PER_CALL = 32
-SEARCHING = ("finder", *get_args(GridTaskName)[:-1])
+SEARCHING = ("denoiser", "finder", *get_args(GridTaskName)[:-1])
 
 
 class Pipeline:
@@ -27,10 +29,14 @@ class Pipeline:
 
     def __init__(self, run: Run, networks: Networks | None = None) -> None:
         self.run, self.stages, self.networks = run, run.stages, networks or LocalNetworks()
-        self.search_id = tuple(stage.card.id for task, stage in self.stages.items() if task in SEARCHING)
+        searching = [stage.card.id for task, stage in self.stages.items() if task in SEARCHING]
+        self.search_id = (*searching, "searches" if run.finder else "is given a list")
         """Pipelines that agree in this can share a survey."""
 
-    def predict(self, survey: Survey, candidates_xyz: Centres | None, patient: str) -> Prediction:
+    def predict(
+        self, survey: Survey, candidates_xyz: Centres | None, hashes: Collection[str] = ()
+    ) -> Prediction:
+        """`hashes` are those of the scan as it was read."""
         if isinstance(survey, GridSurvey) and self.run.card.data.settings.is_grid:
             findings, score = self._by_grid(survey)
         else:
@@ -42,7 +48,7 @@ class Pipeline:
             score=score,
             score_name=self.run.score_name,
             phantom=any(stage.card.phantom for stage in self.stages.values()),
-            seen_in_training=self.run.has_seen(scan_hashes(survey.scan, patient)),
+            seen_in_training=self.run.has_seen(hashes),
             findings=tuple(findings),
             notes=survey.notes,
         )
@@ -58,8 +64,7 @@ class Pipeline:
         if "patient" not in self.stages:
             return findings, None
         best = findings[: settings.max_candidates]
-        cubes = survey.cubes([each.centre_xyz for each in best], settings)
-        outputs = self.networks(self.stages["patient"], cubes[None])
+        outputs = self._outputs(self.stages["patient"], survey, [each.centre_xyz for each in best])
         findings[: len(best)] = _with("score", best, outputs["candidate_scores"][0])
         return findings, outputs["score"].item()
 
@@ -72,10 +77,22 @@ class Pipeline:
             return findings, None
         return findings, self.networks(stage, survey.grid.features[None])["score"].item()
 
+    def denoised(self, scan: Scan) -> Scan:
+        """Slice by slice, if there is a denoiser."""
+        if not (stage := self.stages.get("denoiser")):
+            return scan
+        hu, step = np.empty_like(scan.hu), max(1, PIXELS_PER_CALL // scan.hu[0].size)
+        for first in range(0, len(hu), step):
+            hu[first : first + step] = self.networks(stage, scan.hu[first : first + step])["denoised"]
+        return replace(scan, hu=hu)
+
     def survey(self, scan: Scan) -> Survey:
+        """Of a scan that is already denoised."""
         if not (finder := self.run.finder):
             return Survey(scan)
         settings, lungs = finder.card.data.settings, find_lungs(scan)
+        if settings.by_shape:
+            return ShapeSurvey(scan, lungs)
         if settings.is_grid:
             stages = GridStages(scaled(scan, lungs, settings), self.stages, self.networks)
             return GridSurvey(scan, lungs, stages.map, grid=stages)
@@ -112,9 +129,13 @@ class Pipeline:
         scores, stage = np.empty(len(centres_xyz), np.float32), self.stages[task]
         for first in range(0, len(centres_xyz), CUBES_PER_CALL):
             part = slice(first, first + CUBES_PER_CALL)
-            cubes = survey.cubes(centres_xyz[part], stage.card.data.settings)
-            scores[part] = self.networks(stage, cubes[None])["candidate_scores"][0]
+            scores[part] = self._outputs(stage, survey, centres_xyz[part])["candidate_scores"][0]
         return scores
+
+    def _outputs(self, stage: Run, survey: Survey, centres_xyz: Centres) -> dict[str, np.ndarray]:
+        """A classifier's, on these places as one patient."""
+        features = [survey.features(centres_xyz)[None]] if stage.card.takes_features else []
+        return self.networks(stage, survey.cubes(centres_xyz, stage.card.data.settings)[None], *features)
 
 
 def _with(name: str, findings: list[Finding], values: np.ndarray) -> list[Finding]:

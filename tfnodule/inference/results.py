@@ -27,6 +27,8 @@ class Finding(Settings):
     """The patient's, if both lungs were found."""
     volume_mm3: float | None = None
     mean_hu: float | None = None
+    features: dict[str, float] | None = None
+    """NG-CNN's, if they were asked for or the model takes them."""
     outline: InstanceOf[Outline] | None = Field(default=None, exclude=True)
     """Only featured findings have one, and the measures that come from it. It is not saved."""
 

@@ -23,6 +23,7 @@ class PredictSettings(Settings):
     label_maps: bool = Field(
         default=False, description="Also write each scan's findings as a NIfTI label map."
     )
+    features: bool = Field(default=False, description="Add NG-CNN's features to `findings.csv`.")
     server: str | None = Field(
         default=None, description="Run the networks on TF Serving: http://HOST:8501/v1/models/NAME."
     )

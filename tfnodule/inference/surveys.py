@@ -1,17 +1,19 @@
 """A scan once it has been searched: its candidates, their cubes and their measures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from tfnodule.candidates.clustering import find_candidates
 from tfnodule.candidates.cropping import ProbabilityMap, cut_cubes
+from tfnodule.candidates.feature_names import FEATURE_NAMES
 from tfnodule.candidates.outlines import guess_diameter_mm, outline
 from tfnodule.errors import InputError
 from tfnodule.inference.results import Finding
 from tfnodule.records.settings import RecordSettings
-from tfnodule.scans.lungs import Lungs
+from tfnodule.scans.lungs import Lungs, find_lungs
 from tfnodule.scans.scan import Scan
 from tfnodule.settings import RankingName
 
@@ -29,6 +31,7 @@ class Survey:
     scan: Scan
     lungs: Lungs | None = None
     probability: ProbabilityMap | None = None
+    _features: dict[tuple[float, ...], np.ndarray] = field(default_factory=dict, init=False)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -59,6 +62,19 @@ class Survey:
             spacing_mm=settings.spacing_mm,
             window_hu=settings.window_hu,
         )
+
+    def features(self, centres_xyz: Centres) -> np.ndarray:
+        """(centres, features). Several stages may ask for the same ones."""
+        from tfnodule.candidates.features import candidate_features  # Its libraries take a second to load.
+
+        for centre_xyz in set(map(tuple, centres_xyz)) - self._features.keys():
+            self._features[centre_xyz] = candidate_features(self.scan, self._lungs, centre_xyz)
+        rows = [self._features[tuple(centre_xyz)] for centre_xyz in centres_xyz]
+        return np.array(rows, np.float32).reshape(-1, len(FEATURE_NAMES))
+
+    @cached_property
+    def _lungs(self) -> Lungs:
+        return self.lungs or find_lungs(self.scan)
 
 
 def clusters(

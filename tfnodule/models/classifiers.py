@@ -1,11 +1,11 @@
 """Classifiers: a scorer on one cube, or shared by all of a patient's candidates and then reduced."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
+from keras import ops, tree
 
 from tfnodule.models.layers import Shape, Tensor, on_tensorflow_cpu
 from tfnodule.models.reductions import PADDING_LOGIT, Reduction
@@ -19,44 +19,51 @@ class ScoreCandidates(keras.Layer):
 
     Under a max only each patient's best cube gets a gradient. With `winner_only`, training scores all cubes
     without one and returns the best, scored again, as (batch, 1). That is exact as long as the scorer has no
-    dropout and takes no batch statistics.
+    dropout and takes no batch statistics. For a scorer with further inputs, `inputs` is a tuple of them all.
     """
 
     def __init__(self, scorer: keras.Model, *, winner_only: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scorer, self.winner_only = scorer, winner_only
 
-    def call(self, cubes: Tensor, training: bool = False) -> Tensor:
-        batch, candidates = ops.shape(cubes)[:2]
-        cubes = ops.reshape(cubes, (-1, *self.scorer.input_shape[1:]))
+    def call(self, inputs: Any, training: bool = False) -> Tensor:
+        batch, candidates = ops.shape(tree.flatten(inputs)[0])[:2]
+        rows = self._shaped(tree.flatten(inputs))
         shortcut = training and self.winner_only
-        logits = ops.reshape(self._score_real(cubes, training and not shortcut), (batch, candidates))
+        logits = ops.reshape(self._score_real(rows, training and not shortcut), (batch, candidates))
         if not shortcut:
             return logits
         logits = ops.stop_gradient(logits)
-        winners = ops.take(cubes, ops.arange(batch) * candidates + ops.argmax(logits, axis=1), axis=0)
+        winners = _taken(rows, ops.arange(batch) * candidates + ops.argmax(logits, axis=1))
         any_real = ops.max(logits, axis=1, keepdims=True) != PADDING_LOGIT
         return ops.where(any_real, self._score(winners, training), PADDING_LOGIT)
 
-    def _score_real(self, cubes: Tensor, training: bool) -> Tensor:
-        real = ops.max(cubes, axis=(1, 2, 3, 4), initial=0) > 0
+    def _shaped(self, inputs: list[Tensor]) -> list[Tensor]:
+        """As the scorer takes them."""
+        pairs = zip(inputs, self.scorer.inputs, strict=True)
+        return [ops.reshape(each, (-1, *wanted.shape[1:])) for each, wanted in pairs]
+
+    def _score_real(self, rows: list[Tensor], training: bool) -> Tensor:
+        real = ops.max(rows[0], axis=(1, 2, 3, 4), initial=0) > 0
         if on_tensorflow_cpu():  # Elsewhere a compiler wants fixed shapes, so padding is scored too.
-            scored = self._score(ops.take(cubes, ops.nonzero(real)[0], axis=0), training)
+            scored = self._score(_taken(rows, ops.nonzero(real)[0]), training)
             position = ops.cumsum(ops.cast(real, "int32"))
             logits = ops.take(ops.pad(scored, [(1, 0), (0, 0)]), position, axis=0)
         else:
-            logits = self._score(cubes, training)
+            logits = self._score(rows, training)
         return ops.where(real, logits[:, 0], PADDING_LOGIT)
 
-    def _score(self, cubes: Tensor, training: bool) -> Tensor:
-        count = ops.shape(cubes)[0]
+    def _score(self, rows: list[Tensor], training: bool) -> Tensor:
+        count = ops.shape(rows[0])[0]
         if on_tensorflow_cpu():  # oneDNN gives wrong shapes for an empty batch.
-            cubes = ops.pad(cubes, [(0, ops.maximum(1 - count, 0)), *[(0, 0)] * 4])
-            cubes = ops.reshape(cubes, (-1, *self.scorer.input_shape[1:]))
-        return ops.cast(self.scorer(cubes, training=training), "float32")[:count]
+            filling = (0, ops.maximum(1 - count, 0))
+            rows = self._shaped(
+                [ops.pad(each, [filling, *[(0, 0)] * (len(each.shape) - 1)]) for each in rows]
+            )
+        return ops.cast(self.scorer(_one_or_all(rows), training=training), "float32")[:count]
 
-    def compute_output_spec(self, cubes: Tensor, training: bool = False) -> keras.KerasTensor:
-        return keras.KerasTensor((cubes.shape[0], None), dtype="float32")
+    def compute_output_spec(self, inputs: Any, training: bool = False) -> keras.KerasTensor:
+        return keras.KerasTensor((tree.flatten(inputs)[0].shape[0], None), dtype="float32")
 
     def build(self, input_shape: Shape) -> None:
         """The scorer comes built."""
@@ -68,6 +75,26 @@ class ScoreCandidates(keras.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "ScoreCandidates":
         return cls(**config | {"scorer": keras.saving.deserialize_keras_object(config["scorer"])})
+
+
+def _taken(rows: list[Tensor], indices: Tensor) -> list[Tensor]:
+    return [ops.take(each, indices, axis=0) for each in rows]
+
+
+def _one_or_all(inputs: Sequence[Tensor]) -> Any:
+    return tuple(inputs) if len(inputs) > 1 else inputs[0]
+
+
+def _inputs_for(scorer: keras.Model, *between: None) -> Any:
+    """New inputs like the scorer's, with further axes after the batch's."""
+    named = zip(scorer.inputs, ("cubes", "features"), strict=False)
+    dtypes = ("uint8", "float32")
+    return _one_or_all(
+        [
+            keras.Input((*between, *each.shape[1:]), dtype=dtypes[i], name=name)
+            for i, (each, name) in enumerate(named)
+        ]
+    )
 
 
 def calibrated_probability(logit: Tensor) -> Tensor:
@@ -91,7 +118,7 @@ def candidate_classifier(
 ) -> keras.Model:
     """uint8 cubes (batch, size, size, size, 2) to a probability (batch, 1)."""
     network = _scorer(scorer, size, ct_only)
-    cubes = keras.Input(network.input_shape[1:], dtype="uint8", name="cubes")
+    cubes = _inputs_for(network)
     return keras.Model(cubes, calibrated_probability(network(cubes)), name="candidate_classifier")
 
 
@@ -112,7 +139,7 @@ def patient_classifier(
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = False
     is_random = any(getattr(layer, "seed_generator", None) for layer in _within(network))
-    cubes = keras.Input((None, *network.input_shape[1:]), dtype="uint8", name="cubes")
+    cubes = _inputs_for(network, None)
     logits = ScoreCandidates(network, winner_only=reduction == "max" and not is_random, name="candidates")(
         cubes
     )
@@ -127,22 +154,22 @@ def _within(model: keras.Model) -> Iterator[keras.Layer]:
 
 def scorer_of(classifier: keras.Model) -> keras.Model:
     """The scorer inside a candidate or patient classifier."""
-    inner = classifier.layers[1]
+    inner = classifier.layers[len(classifier.inputs)]
     return inner.scorer if isinstance(inner, ScoreCandidates) else inner
 
 
-def candidate_scores(classifier: keras.Model) -> Callable[[Tensor], dict[str, Tensor]]:
+def candidate_scores(classifier: keras.Model) -> Callable[..., dict[str, Tensor]]:
     """A function from patients' cubes to `score` (batch, 1) and `candidate_scores` (batch, candidates).
 
     Padding scores 0. Of a candidate classifier, a patient's score is the best candidate's.
     """
-    score, reduce, calibrate = classifier.layers[1], classifier.layers[-2], classifier.layers[-1]
+    score, (reduce, calibrate) = classifier.layers[len(classifier.inputs)], classifier.layers[-2:]
     if not isinstance(score, ScoreCandidates):
         score, reduce = ScoreCandidates(score), Reduction("max")
 
-    def scores(cubes: Tensor) -> dict[str, Tensor]:
+    def scores(*inputs: Tensor) -> dict[str, Tensor]:
         # One more logit of padding changes nothing, and lets a caller send no candidates at all.
-        logits = ops.pad(score(cubes), [(0, 0), (0, 1)], constant_values=PADDING_LOGIT)
+        logits = ops.pad(score(_one_or_all(inputs)), [(0, 0), (0, 1)], constant_values=PADDING_LOGIT)
         each = ops.where(logits != PADDING_LOGIT, calibrate(logits[..., None])[..., 0], 0.0)
         return {"score": calibrate(reduce(logits)), "candidate_scores": each[:, :-1]}
 

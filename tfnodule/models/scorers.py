@@ -1,4 +1,4 @@
-"""Scorers: 3D networks from one uint8 cube to one logit."""
+"""Scorers: networks from one uint8 cube to one logit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import keras
 from keras import layers
 
+from tfnodule.candidates.feature_names import USUAL_SIZES
 from tfnodule.errors import InputError
 from tfnodule.models.layers import Convolution, GroupNorm, Tensor
 from tfnodule.settings import ScorerName
 
 # Most candidates are harmless. Starting low also keeps a noisy-OR of twenty from saturating.
 STARTING_LOGIT = -2.0
+VIEW_PIXELS = 99
 
 
 def activate(x: Tensor, name: str, leak: float = 0) -> Tensor:
@@ -98,12 +100,36 @@ def luna_net(x: Tensor) -> Tensor:
     return layers.Flatten(name="flat")(x)
 
 
+def ngcnn(x: Tensor, features: Tensor) -> Tensor:
+    """Three 2D stages on the cube's three middle planes, then a dense layer that also takes the features."""
+    near = slice((x.shape[1] - 1) // 2, x.shape[1] // 2 + 1)  # The middle may lie between two voxels.
+    planes = [keras.ops.mean(x[(*[slice(None)] * axis, near)], axis=axis) for axis in (1, 2, 3)]
+    x = layers.Rescaling(2, offset=-0.5, name="centred")(layers.Concatenate(name="planes")(planes))
+    x = layers.Resizing(VIEW_PIXELS, VIEW_PIXELS, name="views")(x)
+    for stage, (filters, size) in enumerate([(16, 3), (16, 3), (32, 3)]):
+        x = layers.Conv2D(
+            filters,
+            size,
+            padding="same",
+            activation="relu",
+            kernel_initializer="he_normal",
+            name=f"conv{stage}",
+        )(x)
+        x = layers.MaxPooling2D(name=f"pool{stage}")(x)
+    # Beyond its usual size a feature grows as a logarithm, so no outlier swamps the rest.
+    scaled = layers.Rescaling([1 / size for size in USUAL_SIZES.values()], name="usual_size")(features)
+    joined = layers.Concatenate(name="joined")([layers.Flatten(name="flat")(x), keras.ops.arcsinh(scaled)])
+    return layers.Dense(64, "relu", name="both")(joined)
+
+
 @dataclass(frozen=True)
 class Preset:
-    body: Callable[[Tensor], Tensor]
+    body: Callable[..., Tensor]
     size: int | None = None
     """It sees this much of a cube's middle; `None` for all."""
     ct_only: bool = False
+    features: bool = False
+    """Its second input is each candidate's features."""
 
 
 PRESETS: dict[ScorerName, Preset] = {
@@ -111,6 +137,7 @@ PRESETS: dict[ScorerName, Preset] = {
     "focus": Preset(focus),
     "resnet3d": Preset(resnet3d),
     "luna-net": Preset(luna_net, size=32, ct_only=True),
+    "ngcnn": Preset(ngcnn, ct_only=True, features=True),
 }
 
 
@@ -127,10 +154,11 @@ def cube_scorer(name: ScorerName = "compact", *, size: int = 64, ct_only: bool =
         x = layers.Cropping3D([(margin // 2, margin - margin // 2)] * 3, dtype="uint8", name="middle")(x)
     if ct_only or preset.ct_only:
         x = x[..., :1]
-    features = preset.body(layers.Rescaling(1 / 255, name="unit_range")(x))
+    features = [keras.Input((len(USUAL_SIZES),), name="features")] * preset.features
+    x = preset.body(layers.Rescaling(1 / 255, name="unit_range")(x), *features)
     bias = keras.initializers.Constant(STARTING_LOGIT)
-    logit = layers.Dense(1, bias_initializer=bias, dtype="float32", name="logit")(features)
-    return keras.Model(cubes, logit, name="scorer")
+    logit = layers.Dense(1, bias_initializer=bias, dtype="float32", name="logit")(x)
+    return keras.Model((cubes, *features) if features else cubes, logit, name="scorer")
 
 
 def copy_weights(source: keras.Model, target: keras.Model) -> None:

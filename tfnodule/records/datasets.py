@@ -10,6 +10,7 @@ from tfnodule.errors import InputError
 from tfnodule.models.augmentation import CubeAugmentation
 from tfnodule.records.cell_crops import CellFeed
 from tfnodule.records.feeds import CandidateFeed, CropFeed, FeatureFeed, Feed, Folds, PatientFeed
+from tfnodule.records.patches import PatchFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.splits import SplitName
 from tfnodule.records.streams import reseed
@@ -26,6 +27,7 @@ def dataset(
     batch_size: int = 8,
     *,
     augmentation: Augmentation | None = _USUAL_AUGMENTATION,
+    features: bool = False,
     seed: int = 0,
     shuffle_memory_mb: float = SHUFFLE_MEMORY_MB,
     validation_folds: Sequence[int] | None = None,
@@ -35,7 +37,7 @@ def dataset(
 
     Only "train" is shuffled and augmented: anew for each pass, and in the same way for the same seed.
     Training batches of candidates are balanced, and held-out ones carry their sampling weights as a third
-    element.
+    element. With `features`, an input is (cubes, features).
     """
     records = RecordSet.open(path)
     folds = records.manifest.split.changed(validation=validation_folds, test=test_folds).folds(split)
@@ -43,9 +45,13 @@ def dataset(
     feed: Feed
     match records.manifest.settings.records:
         case "patients":
-            feed = PatientFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=layer)
+            feed = PatientFeed(
+                records=records, memory_mb=shuffle_memory_mb, augmentation=layer, features=features
+            )
         case "candidates":
-            feed = CandidateFeed(records=records, memory_mb=shuffle_memory_mb, augmentation=layer)
+            feed = CandidateFeed(
+                records=records, memory_mb=shuffle_memory_mb, augmentation=layer, features=features
+            )
         case "volumes":
             feed = CropFeed(
                 records=records, memory_mb=shuffle_memory_mb, noise=augmentation.noise if augmentation else 0
@@ -57,11 +63,13 @@ def dataset(
             feed = CandidateFeed(records=records, augmentation=turns, classes=(("benign",), ("malignant",)))
         case "features":
             feed = FeatureFeed(records=records)
+        case "patches":
+            feed = PatchFeed(records=records, memory_mb=shuffle_memory_mb)
     if not feed.count(folds):
         raise InputError(f"{records.path}: has no records in its {split} split")
     if split != "train":
         return _batched(feed.held_out(folds), feed.held_out_count(folds), batch_size)
-    records.require_whole(records.shards(folds))
+    records.require_whole(records.shards(folds))  # Now, and not from inside a graph.
     pass_seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, True).take(1)
     return _batched(
         pass_seeds.flat_map(lambda pass_seed: feed.training(folds, pass_seed)), feed.count(folds), batch_size
@@ -74,14 +82,14 @@ def validation_batches(examples: tf.data.Dataset, count: int, batch_size: int) -
     Blanks of no weight fill the last one, and the others weigh more to keep the mean.
     """
     total = count + -count % batch_size
-    blank = tuple(tf.zeros(spec.shape, spec.dtype) for spec in examples.element_spec)
+    blank = tf.nest.map_structure(lambda spec: tf.zeros(spec.shape, spec.dtype), examples.element_spec)
     weighted = examples.map(lambda inputs, label, weight: (inputs, label, weight * total / count))
     blanks = tf.data.Dataset.from_tensors(blank).repeat(total - count)
     return _batched(weighted.concatenate(blanks), total, batch_size)
 
 
 def training_batches(
-    feed: Feed, folds: Folds, *, batch_size: int, steps: int, epochs: range, seed: int
+    feed: Feed, folds: Folds, *, batch_size: int, steps: int, epochs: range, seed: tuple[int, int]
 ) -> tf.data.Dataset:
     """`steps` batches for each of `epochs`.
 
@@ -89,10 +97,9 @@ def training_batches(
     last batch is filled from a new pass: replicas with unequal shares would not add up to one device's
     gradient.
     """
-    feed.records.require_whole(feed.records.shards(folds))
 
     def examples(epoch: tf.Tensor) -> tf.data.Dataset:
-        epoch_seed = reseed(tf.constant([seed, 0], tf.int64), epoch)
+        epoch_seed = reseed(tf.constant(seed, tf.int64), epoch)
         passes = tf.data.Dataset.counter().flat_map(
             lambda turn: feed.training(folds, reseed(epoch_seed, turn))
         )

@@ -43,10 +43,10 @@ def parse(serialized: tf.Tensor, schema: Schema) -> dict[str, tf.Tensor]:
     return arrays
 
 
-def padded(cubes: tf.Tensor, count: int) -> tf.Tensor:
-    """A patient's cubes, filled up to `count` with all-zero ones."""
-    filled = tf.pad(cubes, [(0, count - tf.shape(cubes)[0]), *[(0, 0)] * 4])
-    return tf.ensure_shape(filled, (count, *cubes.shape[1:]))
+def padded(values: tf.Tensor, count: int) -> tf.Tensor:
+    """A patient's cubes or features, filled up to `count` with zeros."""
+    filled = tf.pad(values, [(0, count - tf.shape(values)[0]), *[(0, 0)] * (values.shape.rank - 1)])
+    return tf.ensure_shape(filled, (count, *values.shape[1:]))
 
 
 def write_records(path: Path, records: Iterable[Record], schema: Schema) -> None:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
@@ -13,6 +13,7 @@ from tfnodule.models.augmentation import DRAWS, CubeAugmentation
 from tfnodule.records import streams
 from tfnodule.records.crops import CROPS_PER_READ, cut_crops
 from tfnodule.records.examples import padded
+from tfnodule.records.manifest import Shard
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.schema import NODULE_GROUPS, Group
 from tfnodule.records.streams import Seed, reseed
@@ -43,6 +44,10 @@ class Feed(ABC):
     def held_out_count(self, folds: Folds) -> int:
         return self.count(folds)
 
+    def shards(self, folds: Folds) -> list[Shard]:
+        """Those that it reads."""
+        return self.records.shards(folds)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierFeed(Feed):
@@ -50,20 +55,31 @@ class ClassifierFeed(Feed):
 
     @abstractmethod
     def to_score(self, folds: Folds) -> tf.data.Dataset:
-        """Each held-out example's `id`, `label` and `weight`, and `inputs` for its stage's signature."""
+        """Each held-out example's `id`, `label` and `weight`, and its signature's `inputs`, a tuple."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CubeFeed(ClassifierFeed):
     augmentation: CubeAugmentation | None = None
+    features: bool = False
+    """An input is then (cubes, features)."""
+
+    def __post_init__(self) -> None:
+        if self.features and not self.records.manifest.settings.features:
+            raise InputError(f"{self.records.path}: has no features; make it with `convert --features`")
+
+    def _input(self, record: dict[str, tf.Tensor], cubes: str) -> Any:
+        return (record[cubes], record["features"]) if self.features else record[cubes]
 
     def _augmented(self, examples: tf.data.Dataset, seed: Seed) -> tf.data.Dataset:
         if (layer := self.augmentation) is None:
             return examples
 
-        def augment(index: tf.Tensor, example: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        def augment(index: tf.Tensor, example: tuple[Any, tf.Tensor]) -> tuple[Any, tf.Tensor]:
             draws = tf.random.stateless_uniform([DRAWS], reseed(seed, index))
-            return layer(example[0], draws=draws, training=True), example[1]
+            cubes, *features = tf.nest.flatten(example[0])
+            varied = [layer(cubes, draws=draws, training=True), *features]
+            return tf.nest.pack_sequence_as(example[0], varied), example[1]
 
         return examples.enumerate().map(augment, num_parallel_calls=tf.data.AUTOTUNE)
 
@@ -84,10 +100,16 @@ class PatientFeed(CubeFeed):
 
     def to_score(self, folds: Folds) -> tf.data.Dataset:
         stream = streams.in_order(self.records, self.records.shards(folds))
-        return stream.map(lambda record: record | {"inputs": record["cubes"], "weight": 1.0})
+        return stream.map(
+            lambda record: (
+                record | {"inputs": (*tf.nest.flatten(self._input(record, "cubes")),), "weight": 1.0}
+            )
+        )
 
-    def example(self, record: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        return padded(record["cubes"], self.records.manifest.settings.max_candidates), record["label"][None]
+    def example(self, record: dict[str, tf.Tensor]) -> tuple[Any, tf.Tensor]:
+        count = self.records.manifest.settings.max_candidates
+        inputs = tf.nest.map_structure(lambda each: padded(each, count), self._input(record, "cubes"))
+        return inputs, record["label"][None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +123,9 @@ class CandidateFeed(CubeFeed):
 
     def count(self, folds: Folds) -> int:
         return sum(self.records.count(folds, groups) for groups in self.classes)
+
+    def shards(self, folds: Folds) -> list[Shard]:
+        return self.records.shards(folds, [*self.classes[0], *self.classes[1]])
 
     def positive_share(self, folds: Folds) -> float:
         """Of a training batch."""
@@ -135,15 +160,20 @@ class CandidateFeed(CubeFeed):
                 self.records, shards, reseed(seed, turn), memory_mb=self.memory_mb / 2
             )
         )
-        return passes.map(lambda record: (record["cube"], [float(label)]))
+        return passes.map(lambda record: (self._input(record, "cube"), [float(label)]))
 
     def held_out(self, folds: Folds) -> tf.data.Dataset:
         return self.labelled(folds).map(
-            lambda record: (record["cube"], record["label"][None], record["weight"])
+            lambda record: (self._input(record, "cube"), record["label"][None], record["weight"])
         )
 
     def to_score(self, folds: Folds) -> tf.data.Dataset:
-        return self.labelled(folds).map(lambda record: record | {"inputs": record["cube"][None]})
+        def alone(record: dict[str, tf.Tensor]) -> dict[str, Any]:
+            return record | {
+                "inputs": tuple(each[None] for each in tf.nest.flatten(self._input(record, "cube")))
+            }
+
+        return self.labelled(folds).map(alone)
 
     def labelled(self, folds: Folds) -> tf.data.Dataset:
         """Whole records, with `label` set by `classes`."""
@@ -172,11 +202,11 @@ class FeatureFeed(ClassifierFeed):
         return streams.mixed(rows.unbatch(), self.count(folds), seed)
 
     def held_out(self, folds: Folds) -> tf.data.Dataset:
-        return self.to_score(folds).map(lambda record: (record["inputs"], record["label"][None]))
+        return self.to_score(folds).map(lambda record: (*record["inputs"], record["label"][None]))
 
     def to_score(self, folds: Folds) -> tf.data.Dataset:
         stream = streams.in_order(self.records, self.records.shards(folds))
-        return stream.map(lambda record: record | {"inputs": record["features"][0], "weight": 1.0})
+        return stream.map(lambda record: record | {"inputs": (record["features"][0],), "weight": 1.0})
 
 
 @dataclass(frozen=True, kw_only=True)

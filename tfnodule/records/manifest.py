@@ -54,6 +54,8 @@ class Manifest(Settings):
     label_meaning: str
     finder: str | None
     """The id of the run that gave the candidates and the second channel. A copy lies in `earlier/`."""
+    denoiser: str | None = None
+    """The id of the run that cleaned each scan first. A copy lies in `denoiser/`."""
     mined_with: str | None = None
     """The id of the run whose mistakes were kept as negatives."""
     split: Split

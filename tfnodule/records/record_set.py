@@ -11,6 +11,7 @@ from tfnodule.files import sha256_of_file, sha256_of_text
 from tfnodule.records.manifest import Manifest, ScanEntry, Shard
 from tfnodule.records.schema import Group
 from tfnodule.records.settings import Kind
+from tfnodule.storage import located
 
 MANIFEST = "manifest.json"
 
@@ -22,7 +23,7 @@ class RecordSet:
 
     @classmethod
     def open(cls, path: str | os.PathLike) -> Self:
-        path = Path(path)
+        path = located(path)
         if not (path / MANIFEST).is_file():
             raise InputError(
                 f"{path}: has no {MANIFEST}, so it is not a record set, or `convert` has not finished"

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from tfnodule.candidates.feature_names import FEATURE_NAMES
 from tfnodule.records.settings import RecordSettings
-from tfnodule.settings import PATIENT_FEATURES, Settings
+from tfnodule.settings import PATCH, PATCHES_PER_SCAN, PATIENT_FEATURES, Settings
 
 Group = Literal["all", "non-nodule", "benign", "malignant", "unrated"]
 """Which shards a record goes to. Candidates are sorted by class; a nodule rated exactly 3 is `unrated`."""
@@ -67,5 +68,10 @@ def schema(settings: RecordSettings) -> Schema:
                 "features": ("float32", (settings.transposes, PATIENT_FEATURES)),
                 "label": ("float32", ()),
             }
+        case "patches":
+            arrays = {"patches": ("int16", (PATCHES_PER_SCAN, PATCH, PATCH))}
+    if settings.features:
+        each = (None,) if settings.records == "patients" else ()
+        arrays["features"] = ("float32", (*each, len(FEATURE_NAMES)))
     arrays["id"] = ("uint8", (None,))
     return {name: ArraySpec(dtype=dtype, shape=shape) for name, (dtype, shape) in arrays.items()}

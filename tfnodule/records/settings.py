@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from tfnodule.settings import LabellingName, LayoutName, RankingName, Settings
 
 GridKind = Literal["cells", "nodules", "features"]
-Kind = Literal["patients", "candidates", "volumes", GridKind]
+Kind = Literal["patients", "candidates", "volumes", "patches", GridKind]
 FULL_RANGE_HU = (-1024, 3071)
 DEFAULTS_BY_KIND: dict[Kind, dict[str, Any]] = {
     "volumes": {"spacing_mm": 1.0},
@@ -56,11 +56,6 @@ class Source(Tables):
     candidates: Path | None = None
     """A LUNA16 candidate file."""
 
-    def absolute(self) -> Self:
-        return self.model_copy(
-            update={name: value.resolve() for name, value in self if isinstance(value, Path)}
-        )
-
 
 class RecordSettings(Settings):
     """How scans become records. A run keeps these, so that `predict` prepares a scan in the same way."""
@@ -77,6 +72,10 @@ class RecordSettings(Settings):
     ranking: RankingName = Field(
         default="peak", description="Rank a cluster by its 20 highest voxels, or by the sum over its crop."
     )
+    by_shape: bool = Field(
+        default=False, description="Find candidates by shape and intensity, with no finder."
+    )
+    features: bool = Field(default=False, description="Keep each cube's features too, for the ngcnn scorer.")
     negatives: int = Field(default=100, ge=0, description="Non-nodules sampled from a scan, for candidates.")
     seed: int = Field(default=0, ge=0, description="Seeds that sampling.")
     volume_size: int = Field(
@@ -108,6 +107,16 @@ class RecordSettings(Settings):
             raise ValueError(f"crops of {self.crop_size} at half steps do not fill {self.volume_size} voxels")
         return self
 
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        if (self.by_shape or self.features) and not self.has_candidates:
+            raise ValueError(f"--by-shape and --features are for patients and candidates, not {self.records}")
+        return self
+
+    @property
+    def has_candidates(self) -> bool:
+        return self.records in ("patients", "candidates")
+
     @property
     def is_grid(self) -> bool:
         return self.records in get_args(GridKind)
@@ -115,6 +124,8 @@ class RecordSettings(Settings):
     @property
     def geometry(self) -> tuple[str, ...]:
         """The settings that a run's records must share."""
+        if self.records == "patches":
+            return ()
         own = SCALING if self.is_grid else ("window_hu", "spacing_mm")
         return (*own, *["cube_size"] * (self.records in ("patients", "candidates", "nodules")))
 

@@ -16,6 +16,7 @@ class TrainingData(Settings):
     source: Source
     settings: RecordSettings
     finder: str | None
+    denoiser: str | None = None
     split: Split
     training_scans: int
     validation_scans: int
@@ -45,6 +46,10 @@ class Card(Settings):
     """On the validation folds, which chose the epoch and the calibration: not a test."""
     seen: tuple[str, ...]
     """Hashes of what this stage, its earlier ones and its starting weights trained or validated on."""
+
+    @property
+    def takes_features(self) -> bool:
+        return self.settings.get("scorer") == "ngcnn"
 
     @property
     def score_name(self) -> str:

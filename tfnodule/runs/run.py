@@ -1,7 +1,6 @@
 """A run: a folder that stands alone, with the earlier stages that it needs inside it."""
 
 import os
-import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from tfnodule.files import atomic, remove, sha256_of_file
 from tfnodule.records.record_set import RecordSet
 from tfnodule.runs.card import Card
 from tfnodule.settings import TaskName
+from tfnodule.storage import located
 
 if TYPE_CHECKING:
     import keras
@@ -22,6 +22,8 @@ NETWORK = "model.keras"
 ENSEMBLE = "ensemble.json"
 EARLIER = "earlier"
 """In a run or a record set, the folder of the run that gave its candidates."""
+DENOISER = "denoiser"
+"""And that of the run that cleaned its scans."""
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 """The run that comes with the package."""
 
@@ -31,11 +33,12 @@ class Run:
     path: Path
     card: Card
     earlier: "Run | None" = None
+    denoiser: "Run | None" = None
 
     @classmethod
     def open(cls, path: str | os.PathLike) -> "Run":
         """Checks every stage's files, without loading a network."""
-        path = Path(path)
+        path = located(path)
         if (path / ENSEMBLE).is_file():
             raise InputError(f"{path}: is an ensemble, where one run is needed, such as {path / 'fold0'}")
         if not (path / CARD).is_file():
@@ -43,17 +46,19 @@ class Run:
         card = Card.read(path / CARD)
         if not (path / NETWORK).is_file() or sha256_of_file(path / NETWORK) != card.id:
             raise InputError(f"{path / NETWORK}: is missing, damaged, or not the one that {CARD} describes")
-        return cls(path, card, open_earlier(path, card.data.finder))
+        return cls(path, card, *_open_inner(path, card.data.finder, card.data.denoiser))
 
     @property
     def stages(self) -> dict[TaskName, "Run"]:
         """In the order in which they work on a scan. A later stage replaces an earlier one of its task."""
-        return (self.earlier.stages if self.earlier else {}) | {self.card.task: self}
+        before = [run.stages for run in (self.denoiser, self.earlier) if run]
+        return {task: run for stages in before for task, run in stages.items()} | {self.card.task: self}
 
     @property
     def finder(self) -> "Run | None":
-        """The stage that searches a scan: a U-Net, or a grid detector."""
-        return self.stages.get("finder") or self.stages.get("detector")
+        """The stage that searches a scan: a U-Net, a grid detector, or one that finds candidates by shape."""
+        by_shape = (stage for stage in self.stages.values() if stage.card.data.settings.by_shape)
+        return self.stages.get("finder") or self.stages.get("detector") or next(by_shape, None)
 
     @property
     def score_name(self) -> str:
@@ -70,19 +75,27 @@ class Run:
 
     def after(self, finder: "Run") -> "Run":
         """This run with a finder in front, for one that learnt from a list of candidates."""
-        if self.card.task in ("finder", "detector"):
+        if self.finder is self:
             raise InputError(f"{self.path}: has a finder of its own, which its other stages depend on")
+        if finder.card.data.denoiser not in (None, self.card.data.denoiser):
+            raise InputError(f"{finder.path}: needs a denoiser that {self.path} did not learn with")
         return replace(self, earlier=self.earlier.after(finder) if self.earlier else finder.as_finder())
 
     def as_finder(self) -> "Run":
         """The stages of this run that lead to candidates."""
         run = self.earlier if self.card.task in ("patient", "grid-patient") else self
+        if run is None and self.finder:
+            raise InputError(f"{self.path}: finds candidates by shape; give --by-shape in its place")
         if run is None or not run.finder:
             raise InputError(f"{self.path}: has no finder; train one with `tfnodule fit finder`")
-        return run
+        return replace(run, denoiser=self.denoiser)
 
     def require_stages(self, *, listed_candidates: bool) -> None:
         """Refuses to predict if it can neither find candidates nor score those that are given."""
+        if self.card.task == "denoiser":
+            raise InputError(
+                f"{self.path}: is a denoiser, which finds nothing; give it to `convert --denoiser`"
+            )
         if listed_candidates and "candidate" not in self.stages:
             raise InputError(
                 f"{self.path}: has no candidate classifier to score a list with; see `fit candidate`"
@@ -104,24 +117,39 @@ class Run:
 
         import tfnodule.models  # noqa: F401  Registers the layers.
 
-        return keras.saving.load_model(self.path / NETWORK, compile=False, safe_mode=True)
+        return keras.saving.load_model(str(self.path / NETWORK), compile=False, safe_mode=True)
 
     def copy_to(self, folder: Path) -> None:
         """Copies what prediction needs, and leaves logs and plots."""
         with atomic(folder) as draft:
             draft.mkdir()
             for name in (CARD, NETWORK):
-                shutil.copyfile(self.path / name, draft / name)
-            if self.earlier:
-                self.earlier.copy_to(draft / EARLIER)
+                (draft / name).write_bytes((self.path / name).read_bytes())
+            copy_stages(self.earlier, self.denoiser, draft)
             remove(folder)
 
 
-def open_earlier(folder: Path, run_id: str | None) -> Run | None:
-    """The earlier stage inside a run or a record set."""
-    if run_id is None:
-        return None
-    earlier = Run.open(folder / EARLIER)
-    if earlier.card.id != run_id:
-        raise InputError(f"{earlier.path}: is not the run that {folder} was made with")
-    return earlier
+def copy_stages(earlier: Run | None, denoiser: Run | None, folder: Path) -> None:
+    """Into a run or a record set."""
+    for run, name in ((earlier, EARLIER), (denoiser, DENOISER)):
+        if run:
+            run.copy_to(folder / name)
+
+
+def stages_in(records: RecordSet) -> list[Run | None]:
+    """The run that gave their candidates, and their denoiser."""
+    return _open_inner(records.path, records.manifest.finder, records.manifest.denoiser)
+
+
+def _open_inner(folder: Path, earlier_id: str | None, denoiser_id: str | None) -> list[Run | None]:
+    return [
+        open_copy(folder / name, run_id) if run_id else None
+        for name, run_id in ((EARLIER, earlier_id), (DENOISER, denoiser_id))
+    ]
+
+
+def open_copy(path: Path, run_id: str) -> Run:
+    run = Run.open(path)
+    if run.card.id != run_id:
+        raise InputError(f"{path}: is not the run that {path.parent} was made with")
+    return run

@@ -1,5 +1,6 @@
 """Each stage as one graph with free sizes. `predict` calls these, and `export` saves the same ones."""
 
+from itertools import product
 from typing import TypeAlias
 
 import keras
@@ -7,7 +8,7 @@ import tensorflow as tf
 
 from tfnodule.models.classifiers import candidate_scores
 from tfnodule.models.unet import SIZE_STEP
-from tfnodule.settings import NEIGHBOURS
+from tfnodule.settings import NEIGHBOURS, PATCH
 
 Outputs = dict[str, tf.Tensor]
 Signature: TypeAlias = tf.types.experimental.PolymorphicFunction
@@ -17,6 +18,8 @@ def signature(network: keras.Model) -> Signature:
     match network.name:
         case "finder":
             return _finder(network)
+        case "denoiser":
+            return _denoiser(network)
         case "detector":
             return _plain(network, "cells")
         case "feature_classifier":
@@ -31,8 +34,34 @@ def _plain(network: keras.Model, output: str) -> Signature:
 
 
 def _classifier(network: keras.Model) -> Signature:
-    spec = tf.TensorSpec((None, None, *network.input_shape[-4:]), network.inputs[0].dtype, "cubes")
-    return tf.function(candidate_scores(network), input_signature=[spec], autograph=False)
+    specs = [
+        tf.TensorSpec((None, None, *given.shape[-rank:]), given.dtype, name)
+        for given, (name, rank) in zip(network.inputs, [("cubes", 4), ("features", 1)], strict=False)
+    ]
+    return tf.function(candidate_scores(network), input_signature=specs, autograph=False)
+
+
+def _denoiser(network: keras.Model) -> Signature:
+    @tf.function(input_signature=[tf.TensorSpec((None, None, None), tf.int16, "slices")], autograph=False)
+    def denoise(slices: tf.Tensor) -> Outputs:
+        """Hounsfield units. Each pixel is the mean over the four half-overlapping patches that hold it."""
+        height, width = tf.unstack(tf.shape(slices)[1:])
+        total, half = 0.0, PATCH // 2
+        for down, across in product((0, half), repeat=2):
+            moved = _extended(_extended(slices, 1, PATCH, before=down), 2, PATCH, before=across)
+            patches = tf.nn.space_to_depth(tf.cast(moved, tf.float32)[..., None], PATCH)
+            clean = tf.reshape(network(tf.reshape(patches, (-1, PATCH**2))), tf.shape(patches))
+            total += tf.nn.depth_to_space(clean, PATCH)[:, down : down + height, across : across + width, 0]
+        return {"denoised": tf.saturate_cast(tf.round(total / 4), tf.int16)}
+
+    return denoise
+
+
+def _extended(slices: tf.Tensor, axis: int, multiple: int, *, before: int = 0) -> tf.Tensor:
+    """To a multiple along one axis, by repeating the edges."""
+    size = tf.shape(slices)[axis]
+    wanted = tf.range(-before, size + -(size + before) % multiple)
+    return tf.gather(slices, tf.clip_by_value(wanted, 0, size - 1), axis=axis)
 
 
 def _finder(network: keras.Model) -> Signature:
@@ -40,8 +69,7 @@ def _finder(network: keras.Model) -> Signature:
     def mark(slices: tf.Tensor) -> Outputs:
         """The uint8 probability on each slice but the first two and last two, which are only neighbours."""
         count, height, width = tf.unstack(tf.shape(slices))
-        for axis, size in ((1, height), (2, width)):
-            slices = tf.gather(slices, tf.minimum(tf.range(size + -size % SIZE_STEP), size - 1), axis=axis)
+        slices = _extended(_extended(slices, 1, SIZE_STEP), 2, SIZE_STEP)
         marked = count - 2 * NEIGHBOURS
         stacks = tf.stack([slices[first : first + marked] for first in range(2 * NEIGHBOURS + 1)], axis=-1)
         probability = tf.cast(network(stacks) * 255 + 0.5, tf.uint8)

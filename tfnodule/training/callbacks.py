@@ -13,6 +13,8 @@ from tfnodule.progress import progress_bar
 
 HISTORY = "history.json"
 Logs = dict[str, float]
+State = list[np.ndarray]
+"""A model's weights, and then its optimiser's variables."""
 
 
 class Checkpoints(keras.callbacks.Callback):
@@ -41,30 +43,35 @@ class Checkpoints(keras.callbacks.Callback):
     def out_of_patience(self) -> bool:
         return self.epochs - self.best_epoch >= self.patience
 
+    @property
+    def latest(self) -> State | None:
+        return load_state(self._path(self.epochs)) if self.epochs else None
+
     def resume(self, model: keras.Model) -> None:
         """Gives a compiled model, and its optimiser, the state of the last epoch."""
         model.optimizer.build(model.trainable_variables)
-        if self.epochs:
-            for variable, value in zip(_state(model), self._load(self.epochs), strict=True):
-                variable.assign(value)
+        if state := self.latest:
+            set_state(model, state)
 
     def load_best(self, model: keras.Model) -> None:
-        model.set_weights(self._load(self.best_epoch)[: len(model.weights)])
+        model.set_weights(load_state(self._path(self.best_epoch))[: len(model.weights)])
 
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         self._require(math.isfinite(logs["loss"]))
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        state = [variable.numpy() for variable in _state(self.model)]
-        self._require(all(np.isfinite(values).all() for values in [*state, list(logs.values())]))
-        with atomic(self._path(epoch + 1)) as draft:
-            np.savez(draft, *state)
+        self.record(state_of(self.model), logs)
+        self.model.stop_training = self.out_of_patience
+
+    def record(self, state: State, logs: Logs) -> None:
+        """Of one more epoch."""
+        self._require(all(np.isfinite(values).all() for values in [*state, np.array([*logs.values()])]))
+        save_state(self._path(self.epochs + 1), state)
         for name, value in logs.items():
             self.history.setdefault(name, []).append(float(value))
         write_text(self.folder / HISTORY, json.dumps(self.history, indent=2))
         for stale in set(self.folder.glob("*.npz")) - {self._path(self.epochs), self._path(self.best_epoch)}:
             stale.unlink()
-        self.model.stop_training = self.out_of_patience
 
     def _require(self, finite: bool) -> None:
         if not finite:
@@ -75,13 +82,24 @@ class Checkpoints(keras.callbacks.Callback):
     def _path(self, epoch: int) -> Path:
         return self.folder / f"epoch-{epoch}.npz"
 
-    def _load(self, epoch: int) -> list[np.ndarray]:
-        with np.load(self._path(epoch)) as saved:
-            return list(saved.values())
+
+def state_of(model: keras.Model) -> State:
+    return [variable.numpy() for variable in (*model.weights, *model.optimizer.variables)]
 
 
-def _state(model: keras.Model) -> list[keras.Variable]:
-    return [*model.weights, *model.optimizer.variables]
+def set_state(model: keras.Model, state: State) -> None:
+    for variable, values in zip((*model.weights, *model.optimizer.variables), state, strict=True):
+        variable.assign(values)
+
+
+def save_state(path: Path, state: State) -> None:
+    with atomic(path) as draft:
+        np.savez(draft, *state)
+
+
+def load_state(path: Path) -> State:
+    with np.load(path) as saved:
+        return list(saved.values())
 
 
 class Progress(keras.callbacks.Callback):

@@ -15,6 +15,7 @@ TASK_SETTINGS: dict[TaskName, type[settings.FitSettings]] = {
         settings.CandidateSettings,
         settings.MalignancySettings,
         settings.PatientSettings,
+        settings.DenoiserSettings,
         grid_settings.DetectorSettings,
         grid_settings.MalignancyDetectorSettings,
         grid_settings.NoduleSettings,

@@ -16,7 +16,7 @@ from tfnodule.metrics.calibration import Calibration
 from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.models.classifiers import set_calibration
 from tfnodule.runs.card import Card, TrainingData
-from tfnodule.runs.run import CARD, EARLIER, NETWORK
+from tfnodule.runs.run import CARD, NETWORK, copy_stages
 from tfnodule.runs.seen import identifying
 from tfnodule.training.callbacks import HISTORY, Checkpoints
 from tfnodule.training.scoring import Scores
@@ -44,8 +44,7 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
         shutil.copyfile(checkpoints.folder / HISTORY, draft)
     with atomic(out / NETWORK) as draft:
         network.save(draft)
-    if earlier := task.earlier:
-        earlier.copy_to(out / EARLIER)
+    copy_stages(task.earlier, task.denoiser, out)
 
     seen = {each for scan in records.scans([*split.train, *split.validation]) for each in scan.hashes}
     seen &= identifying([(scan.patient, scan.hashes) for scan in records.manifest.scans])
@@ -63,6 +62,7 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
             source=records.manifest.source,
             settings=records.manifest.settings,
             finder=records.manifest.finder,
+            denoiser=records.manifest.denoiser,
             split=split,
             training_scans=len(records.scans(split.train)),
             validation_scans=len(records.scans(split.validation)),
@@ -74,7 +74,7 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
         calibration=calibration,
         threshold=task.threshold(calibration),
         metrics=metrics,
-        seen=tuple(sorted(seen.union(*(run.card.seen for run in (earlier, task.start) if run)))),
+        seen=tuple(sorted(seen.union(*(run.card.seen for run in task.before)))),
     )
     card.write(out / CARD)
 

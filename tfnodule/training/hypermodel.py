@@ -9,8 +9,9 @@ import keras_tuner
 from tfnodule.models.scorers import PRESETS
 from tfnodule.records.record_set import RecordSet
 from tfnodule.settings import Settings, Tuned
-from tfnodule.training.fit import prepare, train
+from tfnodule.training.preparing import prepare
 from tfnodule.training.settings import FitSettings
+from tfnodule.training.steps import train
 from tfnodule.training.task import Task
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
@@ -65,7 +66,6 @@ class HyperModel(keras_tuner.HyperModel):
         return settings.model_copy(update=drawn)
 
     def _fits(self, choice: Any) -> bool:
-        """A scorer may need larger cubes than the records hold."""
-        return (
-            choice not in PRESETS or (PRESETS[choice].size or 0) <= self.records.manifest.settings.cube_size
-        )
+        """A scorer may need larger cubes than the records hold, or features."""
+        preset, held = PRESETS.get(choice), self.records.manifest.settings
+        return not preset or ((preset.size or 0) <= held.cube_size and (held.features or not preset.features))

@@ -49,7 +49,8 @@ def score_records(score: Signature, feed: ClassifierFeed, folds: Folds) -> Score
     stream = iter(_counted(examples(feed, folds), feed.held_out_count(folds)))
     rows = []
     while batch := list(islice(stream, feed.scored_at_once)):
-        scores = score(np.stack([record["inputs"] for record in batch]))["score"].numpy()[:, 0]
+        inputs = zip(*(record["inputs"] for record in batch), strict=True)
+        scores = score(*map(np.stack, inputs))["score"].numpy()[:, 0]
         for record, value in zip(batch, scores, strict=True):
             scan_id = streams.scan_id(record)
             rows.append((scan_id, patients[scan_id], record["label"], record["weight"], value))

@@ -126,6 +126,23 @@ class PatientSettings(CubeSettings):
     )
 
 
+class DenoiserSettings(FitSettings):
+    """Train the autoencoder that removes noise from scans, on `patches` records."""
+
+    task, kind, layout = "denoiser", "patches", ("hidden",)
+
+    batch_size: BatchSize = 256
+    steps_per_epoch: int | None = Field(default=500, ge=1, description="Steps in an epoch.")
+    learning_rate: LearningRate = 1e-2
+    weight_decay: float = Field(default=0, ge=0, description="Decoupled from the gradient.")
+    hidden: int = Field(default=96, ge=4, le=2048, description="Units in the code.")
+    noise_hu: float = Field(default=100, gt=0, le=500, description="Largest deviation of the added noise.")
+    kernel_hu: float = Field(default=150, gt=0, description="The width of correntropy's Gaussian kernel.")
+    contraction: Annotated[float, Tuned(1e-6, 1e-2, log=True)] = Field(
+        default=1e-5, ge=0, description="λ, the weight of the encoder's squared Jacobian norm."
+    )
+
+
 class SearchSettings(Settings):
     algorithm: Literal["random", "hyperband", "bayesian"] = Field(
         default="random", description="How trials are chosen."

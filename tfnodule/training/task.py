@@ -34,6 +34,12 @@ class Task(ABC, Generic[AnySettings]):
     start: Run | None = None
     earlier: Run | None = None
     """The run that made the records."""
+    denoiser: Run | None = None
+
+    @property
+    def before(self) -> list[Run]:
+        """The runs whose learning goes into this one's."""
+        return [run for run in (self.earlier, self.denoiser, self.start) if run]
 
     @cached_property
     def split(self) -> Split:
@@ -73,10 +79,12 @@ class Task(ABC, Generic[AnySettings]):
     def steps(self, batch_size: int) -> int:
         return self.settings.steps_per_epoch or math.ceil(self.feed.count(self.split.train) / batch_size)
 
-    def validation(self, batch_size: int) -> tf.data.Dataset | None:
-        if not (count := self.feed.held_out_count(self.split.validation)):
+    def validation(self, batch_size: int, feed: Feed | None = None) -> tf.data.Dataset | None:
+        """`feed` may be a part of the task's own."""
+        feed = feed or self.feed
+        if not (count := feed.held_out_count(self.split.validation)):
             return None
-        examples = self.feed.held_out(self.split.validation)
+        examples = feed.held_out(self.split.validation)
         weighted = examples.map(lambda inputs, label, *_: (inputs, label, self._validation_weight(label)))
         return validation_batches(weighted, count, batch_size)
 

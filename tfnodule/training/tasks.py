@@ -1,13 +1,15 @@
-"""The tasks of the multi-candidate method and luna-net, and the choice among all tasks."""
+"""The tasks on volumes, cubes and patches, and the choice among all tasks."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import keras
 
 from tfnodule import models
 from tfnodule.models.classifiers import scorer_of
+from tfnodule.models.scorers import PRESETS
 from tfnodule.records.feeds import CandidateFeed, CropFeed, PatientFeed
+from tfnodule.records.patches import PatchFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.schema import NODULE_GROUPS, Group
 from tfnodule.records.settings import Kind
@@ -16,6 +18,7 @@ from tfnodule.training.grid_tasks import CellTask, GridPatientTask, NoduleTask
 from tfnodule.training.settings import (
     CandidateSettings,
     CubeSettings,
+    DenoiserSettings,
     FinderSettings,
     FitSettings,
     MalignancySettings,
@@ -53,7 +56,31 @@ class FinderTask(Task[FinderSettings]):
         return {"loss": models.finder_loss}
 
 
+class DenoiserTask(Task[DenoiserSettings]):
+    @property
+    def feed(self) -> PatchFeed:
+        return PatchFeed(
+            records=self.records,
+            memory_mb=self.settings.shuffle_memory_mb,
+            noise_hu=(0, self.settings.noise_hu),
+        )
+
+    @property
+    def label_meaning(self) -> str:
+        return "clean CT"
+
+    def network(self) -> keras.Model:
+        return models.denoiser(hidden=self.settings.hidden, contraction=self.settings.contraction)
+
+    def _objective(self) -> dict[str, object]:
+        return {"loss": partial(models.correntropy_metric, kernel_hu=self.settings.kernel_hu)}
+
+
 class CubeTask(ClassifierTask[AnyCubeSettings]):
+    @property
+    def _takes_features(self) -> bool:
+        return PRESETS[self.settings.scorer].features
+
     @cached_property
     def _augmentation(self) -> models.CubeAugmentation | None:
         return models.CubeAugmentation(self.settings.augmentation) if self.settings.augment else None
@@ -72,7 +99,10 @@ class PatientTask(CubeTask[PatientSettings]):
     @property
     def feed(self) -> PatientFeed:
         return PatientFeed(
-            records=self.records, memory_mb=self.settings.shuffle_memory_mb, augmentation=self._augmentation
+            records=self.records,
+            memory_mb=self.settings.shuffle_memory_mb,
+            augmentation=self._augmentation,
+            features=self._takes_features,
         )
 
     def network(self) -> keras.Model:
@@ -95,6 +125,7 @@ class CandidateTask(CubeTask[CandidateSettings], BalancedTask[CandidateSettings]
             records=self.records,
             memory_mb=self.settings.shuffle_memory_mb,
             augmentation=self._augmentation,
+            features=self._takes_features,
             classes=self.classes,
             balance=self.settings.balance or None,
         )
@@ -108,7 +139,11 @@ class CandidateTask(CubeTask[CandidateSettings], BalancedTask[CandidateSettings]
 
 
 def task_for(
-    settings: FitSettings, records: RecordSet, start: Run | None = None, earlier: Run | None = None
+    settings: FitSettings,
+    records: RecordSet,
+    start: Run | None = None,
+    earlier: Run | None = None,
+    denoiser: Run | None = None,
 ) -> Task:
     records.require_kind(settings.kind, f"the {settings.task} task")
     tasks: dict[Kind, type[Task]] = {
@@ -118,5 +153,6 @@ def task_for(
         "cells": CellTask,
         "nodules": NoduleTask,
         "features": GridPatientTask,
+        "patches": DenoiserTask,
     }
-    return tasks[settings.kind](settings, records, start, earlier)
+    return tasks[settings.kind](settings, records, start, earlier, denoiser)

@@ -22,8 +22,9 @@ from tfnodule.jobs import claim
 from tfnodule.metrics.calibration import Calibration
 from tfnodule.runs.run import Run
 from tfnodule.training.callbacks import HISTORY
-from tfnodule.training.fit import fit, job_of, prepare
+from tfnodule.training.fit import fit
 from tfnodule.training.hypermodel import HyperModel
+from tfnodule.training.preparing import job_of, prepare
 from tfnodule.training.settings import FitSettings, SearchSettings
 
 BEST, TRIALS, FAILURE = "best", "trials", "failure.txt"

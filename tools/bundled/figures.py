@@ -43,7 +43,7 @@ def _detection(data: Data, pipelines: Sequence[Pipeline], luna16: Path, out: Pat
     rows: list[list] = []
     for case in progress_bar(data.cases, "Searching", unit="scan"):
         pipeline = pipelines[data.fold_of(case.patient)]
-        found = pipeline.predict(pipeline.survey(read_scan(case.path, series=case.series)), None, "").findings
+        found = pipeline.predict(pipeline.survey(read_scan(case.path, series=case.series)), None).findings
         rows += ([case.id, *each.centre_xyz, each.probability] for each in found)
     write_table(out / FINDINGS, [*POINT_HEADER, "probability"], rows)
     findings = read_points(out / FINDINGS, "probability")

@@ -1,0 +1,35 @@
+"""A candidate's features. A name starts with one of NG-CNN's 14 classes, and ends with its unit, if any."""
+
+USUAL_SIZES = {
+    "geometric_diameter_mm": 10,
+    "geometric_surface_mm2": 300,
+    "geometric_sphericity": 0.5,
+    "texture_homogeneity": 0.5,
+    "texture_correlation": 0.5,
+    "intensity_mean_hu": 300,
+    "intensity_deviation_hu": 100,
+    "gradient_mean_hu_per_mm": 100,
+    "gradient_convergence": 0.5,
+    "context_from_midline_mm": 100,
+    "context_height_mm": 100,
+    "context_lung_share": 0.5,
+    "blobness_hu": 100,
+    "eigenvalue_long_axis_mm": 10,
+    "eigenvalue_middle_axis_mm": 10,
+    "eigenvalue_short_axis_mm": 10,
+    "border_sharpness_hu_per_mm": 200,
+    "border_irregularity": 0.2,
+    "radiomic_entropy_bits": 4,
+    "radiomic_uniformity": 0.2,
+    "kurtosis_excess": 2,
+    "skewness": 1,
+    "greylevel_p10_hu": 300,
+    "greylevel_median_hu": 300,
+    "greylevel_p90_hu": 300,
+    "contrast_hu": 500,
+    "hessian_lowest_hu_per_mm2": 50,
+    "hessian_middle_hu_per_mm2": 50,
+    "hessian_highest_hu_per_mm2": 50,
+}
+"""By which a network brings them to one scale."""
+FEATURE_NAMES = tuple(USUAL_SIZES)
