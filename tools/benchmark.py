@@ -5,67 +5,96 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from typing import Literal
 
 import cyclopts
+import numpy as np
 
-STEPS = Path(__file__).with_name("train_steps.py")
-app = cyclopts.App(help=__doc__)
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from tools.benchmarks.rows import ROWS, Row  # noqa: E402
 
 
-@app.command
-def train(*, rounds: int = 3, steps: int = 5, patients: int = 1, out: Path | None = None) -> None:
-    """One training step of the patient classifier on 20 cubes a patient. It needs the `bench` extra.
+def main(
+    *rows: str,
+    raw: Path | None = None,
+    compressed: Path | None = None,
+    backend: Literal["tensorflow", "jax"] = "tensorflow",
+    out: Path | None = None,
+) -> None:
+    """Time each step beside its peers, which the `bench` extra installs.
 
     Args:
-        rounds: How often each contender gets its turn.
-        steps: Timed steps in a turn, after two to warm up.
-        patients: In a batch.
+        rows: Those to run. By default all that the inputs and the backend allow.
+        raw: A folder with a folder of uncompressed DICOM for each of ten patients.
+        compressed: A compressed DICOM series.
+        backend: Keras's. On JAX only the networks are timed.
         out: A JSON file for the results.
     """
-    contenders = [
-        "tfnodule",
-        "tfnodule-compact",
-        "pytorch-channels-last",
-        "pytorch",
-        "keras",
-        "keras-without-onednn",
-    ]
-    turns: dict[str, list[dict]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name in contenders:
-            turns[name].append(_turn(name, steps, patients))
-    results = {
-        name: {
-            "seconds": statistics.median(each for turn in own for each in turn["seconds"]),
-            "peak_mb": max(turn["peak_mb"] for turn in own),
-            "parameters": own[0]["parameters"],
-            "version": own[0]["version"],
-        }
-        for name, own in turns.items()
-    }
-    if len({result["parameters"] for name, result in results.items() if name != "tfnodule-compact"}) > 1:
-        sys.exit(f"the peers are not the same network: {results}")
-    print(f"{'':24}{'step':>9}{'peak':>10}{'time / tfnodule':>17}{'parameters':>12}  version")
-    for name, result in results.items():
-        result["ratio"] = result["seconds"] / results["tfnodule"]["seconds"]
-        print(
-            f"{name:24}{result['seconds']:7.3f} s{result['peak_mb']:7.0f} MB{result['ratio']:16.2f}x"
-            f"{result['parameters']:12,}  {result['version']}"
+    has_all = raw and compressed and backend == "tensorflow"
+    possible = [name for name, row in ROWS.items() if has_all or row.networks_only]
+    for name in set(rows) - set(possible):
+        cause = (
+            "needs --raw, --compressed and TensorFlow" if name in ROWS else f"is none of {', '.join(ROWS)}"
         )
-    if out:
-        out.write_text(json.dumps(results, indent=2) + "\n")
+        sys.exit(f"{name}: {cause}")
+    os.environ["KERAS_BACKEND"], results = backend, {}
+    with tempfile.TemporaryDirectory() as work:
+        paths = [work, *(str((path or Path()).resolve()) for path in (raw, compressed))]
+        for name in rows or possible:
+            results[name] = _measure(name, ROWS[name], paths)
+            _show(ROWS[name], results[name])
+            if out:
+                out.write_text(json.dumps(results, indent=2) + "\n")
 
 
-def _turn(name: str, steps: int, patients: int) -> dict:
-    # Each library chooses for itself whether to use oneDNN.
-    environment = {key: value for key, value in os.environ.items() if key != "TF_ENABLE_ONEDNN_OPTS"}
-    command = [sys.executable, str(STEPS), name, str(steps), str(patients)]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+def _measure(name: str, row: Row, paths: list[str]) -> dict[str, dict]:
+    if row.prepare:
+        _run(name, "prepare", paths)
+    turns: dict[str, list[dict]] = {contender: [] for contender in row.contenders}
+    wanted = None
+    for _ in range(row.rounds):
+        for contender, own in turns.items():
+            own.append(json.loads(_run(name, contender, paths).splitlines()[-1]))
+            if (answer := own[-1]["answer"]) is not None:
+                wanted = answer if wanted is None else wanted
+                if not (gap := np.abs(np.subtract(answer, wanted)).max()) <= row.tolerance:
+                    sys.exit(f"{name}: the answer of {contender} is off by {gap:g}")
+    seconds = {
+        key: statistics.median(lap for turn in own for lap in turn["seconds"]) for key, own in turns.items()
+    }
+    return {
+        contender: {
+            "seconds": seconds[contender],
+            "ratio": seconds[contender] / next(iter(seconds.values())),
+            "peak_mb": max(turn["peak_mb"] for turn in own),
+            "answer_compared": own[0]["answer"] is not None,
+            "versions": own[0]["versions"],
+        }
+        for contender, own in turns.items()
+    }
+
+
+def _run(row: str, contender: str, paths: list[str]) -> str:
+    command = [sys.executable, "-m", "tools.benchmarks.turn", row, contender, *paths]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     if done.returncode:
-        sys.exit(f"{name} failed:\n{done.stderr[-2000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+        sys.exit(f"{row}: {contender} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def _show(row: Row, results: dict[str, dict]) -> None:
+    print(row.title)
+    for contender, result in results.items():
+        versions = ", ".join(" ".join(each) for each in result["versions"].items())
+        figures = "{seconds:9.4f} s{ratio:8.2f}x{peak_mb:8.0f} MB".format(**result)
+        print(
+            f"  {contender:32}{figures}  {versions}" + "; same answer" * result["answer_compared"], flush=True
+        )
 
 
 if __name__ == "__main__":
-    app()
+    cyclopts.run(main)

@@ -33,7 +33,7 @@ def test_there_are_14_classes():
 @pytest.mark.parametrize("diameter_mm", [8, 16])
 def test_a_ball_measures_the_same_at_any_spacing(spacing, diameter_mm):
     found = features([diameter_mm] * 3, spacing)
-    # A Gaussian of variance r²/3 gives a ball of contrast c this curvature at its centre, times that variance.
+    # Under a Gaussian of variance r²/3, a ball of contrast c has this central curvature times variance.
     strength_hu = 850 * np.sqrt(2 / np.pi) * np.sqrt(3) * np.exp(-1.5)
     curvature = -strength_hu * 12 / diameter_mm**2
     wanted = {

@@ -61,7 +61,7 @@ def test_the_finder_has_a_signature_for_slices_of_any_size(signatures, finder):
     np.testing.assert_allclose(
         signatures["finder"](slices=tf.constant(slices))["probability"], wanted, atol=0.51
     )
-    assert signatures["finder"](slices=tf.zeros((7, 21, 5), tf.uint8))["probability"].shape == (3, 21, 5)
+    assert signatures["finder"](slices=tf.zeros((7, 21, 5), tf.uint8))["probability"].shape == (2, 21, 5)
 
 
 def test_it_holds_no_identifier(exported, patients):

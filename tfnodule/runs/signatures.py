@@ -67,11 +67,11 @@ def _extended(slices: tf.Tensor, axis: int, multiple: int, *, before: int = 0) -
 def _finder(network: keras.Model) -> Signature:
     @tf.function(input_signature=[tf.TensorSpec((None, None, None), tf.uint8, "slices")], autograph=False)
     def mark(slices: tf.Tensor) -> Outputs:
-        """The uint8 probability on each slice but the first two and last two, which are only neighbours."""
+        """The uint8 probability on every second slice that has two neighbours on each side."""
         count, height, width = tf.unstack(tf.shape(slices))
         slices = _extended(_extended(slices, 1, SIZE_STEP), 2, SIZE_STEP)
-        marked = count - 2 * NEIGHBOURS
-        stacks = tf.stack([slices[first : first + marked] for first in range(2 * NEIGHBOURS + 1)], axis=-1)
+        span = count - 2 * NEIGHBOURS
+        stacks = tf.stack([slices[first : first + span : 2] for first in range(2 * NEIGHBOURS + 1)], axis=-1)
         probability = tf.cast(network(stacks) * 255 + 0.5, tf.uint8)
         return {"probability": tf.squeeze(probability, -1)[:, :height, :width]}
 

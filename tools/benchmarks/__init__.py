@@ -1,0 +1,1 @@
+"""The contenders of `tools/benchmark.py`. A peer's file loads no TensorFlow, and ours no PyTorch."""
