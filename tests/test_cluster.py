@@ -1,6 +1,7 @@
 """Spark, with two executors that are processes of their own."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from tfnodule.training.settings import FinderSettings
 from tfnodule.workers import run_each
 
 pyspark = pytest.importorskip("pyspark", reason="the spark extra is not installed")
+pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
 MASTER = "local-cluster[2,1,1024]"
 
 

@@ -1,7 +1,8 @@
 """Augmentation of cubes, as one Keras layer that tf.data or a model can apply."""
 
 import math
-from itertools import permutations, product
+from functools import partial
+from itertools import compress, permutations, product
 from typing import Any
 
 import keras
@@ -12,6 +13,8 @@ from tfnodule.models.layers import Shape, Tensor
 from tfnodule.settings import Augmentation
 
 DRAWS = 8
+ORDERS = list(permutations(range(3)))
+MIRRORS = [tuple(compress(range(3), chosen)) for chosen in product((False, True), repeat=3)]
 _PRIME = 46337  # The largest whose square fits in 32 bits.
 
 
@@ -31,7 +34,7 @@ class CubeAugmentation(keras.Layer):
     def build(self, input_shape: Shape) -> None:
         self.cube_shape: Any = tuple(input_shape[-4:])
         self.size, self.channels = self.cube_shape[-2:]
-        self.symmetries = _symmetries(self.size, self.settings)
+        self.symmetries = _symmetries(self.settings)
         # Drawing fresh noise would cost more than all the rest, so each cube takes a stretch of this.
         noise = np.random.default_rng(self.seed).standard_normal((2 * self.size**3, 1), np.float32)
         self.noise = np.pad(noise, [(0, 0), (0, self.channels - 1)]).ravel()
@@ -72,10 +75,14 @@ class CubeAugmentation(keras.Layer):
         return ops.cast(ops.clip(noisy + 0.5, 0, 255), "uint8")
 
     def _turn(self, cube: Tensor, symmetry: Tensor) -> Tensor:
-        """Mirrors and quarter turns together, as one gather."""
-        offsets = ops.take(self.symmetries, symmetry, axis=0)
-        sources = ops.reshape(offsets[0][:, None] + offsets[1], (-1, 1)) + offsets[2]
-        return ops.reshape(ops.take(ops.reshape(cube, (-1, self.channels)), sources, axis=0), self.cube_shape)
+        """Moving a voxel's two bytes as one word is five times faster than moving a channel axis."""
+        words = ops.view(cube, "uint16") if (cube.dtype, self.channels) == ("uint8", 2) else cube
+        words = ops.squeeze(words, -1) if words.shape[-1] == 1 else words
+        order, mirror = ops.unstack(ops.take(self.symmetries, symmetry, axis=0))
+        transposes = [partial(ops.transpose, axes=(*axes, 3)[: len(words.shape)]) for axes in ORDERS]
+        flips = [partial(ops.flip, axis=axes) if axes else ops.copy for axes in MIRRORS]
+        turned = ops.switch(mirror, flips, ops.switch(order, transposes, words))
+        return ops.reshape(ops.view(turned, cube.dtype), self.cube_shape)
 
     def _warp(self, cube: Tensor, angle: Tensor, zoom: Tensor, shift: Tensor) -> Tensor:
         """Trilinear rotation about the last axis, zoom and shift. Beyond the cube, its faces repeat.
@@ -111,17 +118,15 @@ def _nearness(position: Tensor, voxel: Tensor) -> Tensor:
     return ops.relu(1 - ops.abs(position - voxel))
 
 
-def _symmetries(size: int, settings: Augmentation) -> np.ndarray:
-    """(symmetries, 3, size): how far a step along each axis of the result moves in the flattened source."""
+def _symmetries(settings: Augmentation) -> np.ndarray:
+    """Those that are allowed, each as its place in `ORDERS` and its place in `MIRRORS`."""
     allowed = []
-    for axes, signs in product(permutations(range(3)), product((1, -1), repeat=3)):
-        in_place, is_rotation = axes == (0, 1, 2), np.linalg.det(np.eye(3)[list(axes)] * signs) > 0
+    for (order, axes), (mirror, flipped) in product(enumerate(ORDERS), enumerate(MIRRORS)):
+        is_rotation = np.linalg.det(np.eye(3)[list(axes)]) * (-1) ** len(flipped) > 0
         if settings.quarter_turns:
             wanted = settings.mirror or is_rotation
         else:
-            wanted = in_place and (settings.mirror or min(signs) > 0)
+            wanted = order == 0 and (settings.mirror or not flipped)
         if wanted:
-            allowed.append(
-                [np.arange(size)[::sign] * size ** (2 - axis) for axis, sign in zip(axes, signs, strict=True)]
-            )
+            allowed.append((order, mirror))
     return np.array(allowed, np.int32)

@@ -20,7 +20,7 @@ Weights = dict[str, Tensor]
 
 
 def load_weights(path: Path, *, mirrored: bool = False) -> Weights:
-    """Keras pads a strided convolution at the far end, and PyTorch at the near one. A mirror reconciles them."""
+    """Keras pads a strided convolution at the far end and PyTorch at the near one, which a mirror undoes."""
     weights = {}
     for name, values in np.load(path).items():
         tensor = torch.from_numpy(values).to(DEVICE)
