@@ -60,8 +60,11 @@ def _denoiser(network: keras.Model) -> Signature:
 def _extended(slices: tf.Tensor, axis: int, multiple: int, *, before: int = 0) -> tf.Tensor:
     """To a multiple along one axis, by repeating the edges."""
     size = tf.shape(slices)[axis]
-    wanted = tf.range(-before, size + -(size + before) % multiple)
-    return tf.gather(slices, tf.clip_by_value(wanted, 0, size - 1), axis=axis)
+    first, last = (
+        tf.gather(slices, tf.fill([count], edge), axis=axis)
+        for edge, count in ((0, before), (size - 1, -(size + before) % multiple))
+    )
+    return tf.concat([first, slices, last], axis)  # Gathering it all would go pixel by pixel.
 
 
 def _finder(network: keras.Model) -> Signature:
@@ -70,8 +73,8 @@ def _finder(network: keras.Model) -> Signature:
         """The uint8 probability on every second slice that has two neighbours on each side."""
         count, height, width = tf.unstack(tf.shape(slices))
         slices = _extended(_extended(slices, 1, SIZE_STEP), 2, SIZE_STEP)
-        span = count - 2 * NEIGHBOURS
-        stacks = tf.stack([slices[first : first + span : 2] for first in range(2 * NEIGHBOURS + 1)], axis=-1)
+        wanted = tf.range(0, count - 2 * NEIGHBOURS, 2)[:, None] + tf.range(2 * NEIGHBOURS + 1)
+        stacks = tf.transpose(tf.gather(slices, wanted), (0, 2, 3, 1))  # Strided slices are far slower.
         probability = tf.cast(network(stacks) * 255 + 0.5, tf.uint8)
         return {"probability": tf.squeeze(probability, -1)[:, :height, :width]}
 
