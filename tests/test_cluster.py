@@ -127,6 +127,21 @@ def test_an_item_that_always_kills_its_worker_costs_only_itself(cluster):
     assert failures["bad"] == "bad slice"
 
 
+def test_a_passing_fault_of_the_storage_is_tried_again(cluster, tmp_path):
+    def read(path):
+        try:
+            return path.read_text()
+        finally:
+            path.write_text("back")
+
+    assert cluster.results(read, [tmp_path / "file"]) == ["back"]
+
+
+def test_a_folder_that_executors_cannot_see_is_refused(cluster, tmp_path):
+    with pytest.raises(InputError, match="cannot see it"):
+        cluster.require_shared(tmp_path)
+
+
 def test_spark_submit(finder, scans, tmp_path):
     submit = Path(pyspark.__file__).with_name("bin") / "spark-submit"
     job = Path(__file__).parents[1] / "tools/spark_job.py"

@@ -6,10 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfnodule
 from tfnodule.cohorts.annotations import read_annotations
 from tfnodule.conversion.candidates import hits
+from tfnodule.inference.pipeline import Pipeline
+from tfnodule.models.classifiers import scorer_of
+from tfnodule.models.scorers import copy_weights
 from tfnodule.records import RecordSet
 from tfnodule.runs.run import BUNDLED, Run
 from tfnodule.scans.phantom import make_phantom
@@ -58,6 +62,24 @@ def test_it_finds_a_phantoms_large_nodule():
         phantom.nodules, key=lambda each: np.linalg.norm(np.subtract(each.centre_xyz, best.centre_xyz))
     )
     assert best.centre_xyz == pytest.approx(nearest.centre_xyz, abs=nearest.diameter_mm / 2)
+
+
+def test_its_export_scores_a_patient_as_predict_does(cli, tmp_path):
+    cli("export", "--out", tmp_path)
+    run, scan = Run.open(BUNDLED), make_phantom(7, malignant=True).scan
+    prediction = tfnodule.load().predict(scan)
+    centres_xyz = [each.centre_xyz for each in prediction.findings]
+    cubes = Pipeline(run).survey(scan).cubes(centres_xyz, run.card.data.settings)
+    saved = tf.saved_model.load(tmp_path / "1")
+    served = saved.signatures["serving_default"](cubes=tf.constant(cubes[None]))
+    assert served["score"].numpy().item() == pytest.approx(prediction.score, abs=1e-4)
+
+
+def test_a_scorer_can_start_from_it_at_its_own_cube_size_alone():
+    ours = scorer_of(Run.open(BUNDLED).load_network())
+    copy_weights(ours, tfnodule.models.cube_scorer("focus", size=48))
+    with pytest.raises(tfnodule.InputError, match="--cube-size"):
+        copy_weights(ours, tfnodule.models.cube_scorer("focus", size=64))
 
 
 def test_labels_alone_are_enough_to_convert(made, scans, tmp_path):

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tfnodule import __version__, files
 from tfnodule.errors import InputError, TrainingError
+from tfnodule.jobs import JOB, is_out_of_space
 from tfnodule.processes import share_machine
 
 if TYPE_CHECKING:
@@ -78,6 +80,12 @@ class Cluster:
             1, self.context.defaultParallelism // int(self.context.getConf().get("spark.task.cpus", "1"))
         )
 
+    def require_shared(self, folder: Path) -> None:
+        """Of a folder that a job has claimed. An executor would otherwise make one on its own disk."""
+        marker = folder.absolute() / JOB
+        if not all(self.results(type(marker).exists, [marker] * self.slots)):
+            raise InputError(f"{marker.parent}: the executors cannot see it; choose an --out that is shared")
+
     def outcomes(
         self, function: Callable[[Item], Result], items: Sequence[Item], on_done: Callable[[int], Any] = int
     ) -> list[Result | Exception]:
@@ -139,8 +147,12 @@ def _attempt(function: Callable[[Item], Result], done: Any, item: Item) -> Resul
     files.WRITER.set(f"{task.taskAttemptId()}-{os.getpid()}-")
     try:
         return function(item)
-    except (InputError, TrainingError, OSError) as error:
+    except (InputError, TrainingError) as error:
         return error
+    except OSError as error:
+        if is_out_of_space(error) or task.attemptNumber() == ATTEMPTS - 2:
+            return error
+        raise  # Shared storage has passing faults, so Spark tries again.
     except Exception as error:  # Another library's error may not survive pickling.
         return TrainingError(f"{type(error).__name__}: {error}")
 

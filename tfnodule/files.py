@@ -39,7 +39,7 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield draft
         if not is_remote(draft) and draft.is_file():
-            with draft.open("rb+") as written:
+            with draft.open("rb") as written:
                 os.fsync(written)
         draft.replace(path)
     finally:

@@ -40,15 +40,19 @@ def run_each(
     title: str,
     *,
     workers: Workers,
+    out: Path | None = None,
     done: int = 0,
     networks: bool = True,
 ) -> tuple[dict[str, Result], dict[str, str]]:
     """Calls `function` on each item. Returns the results and the causes of failure, both by id and in order.
 
-    `done` counts the job's items that an earlier attempt finished. A full disk would fail all, so it raises.
+    `out` is the job's folder, and `done` counts its items that an earlier attempt finished. A full disk would
+    fail all, so it raises.
     """
     if not items:
         return {}, {}
+    if out and isinstance(workers, Cluster):
+        workers.require_shared(out)
     with progress_bar(None, title, total=done + len(items), initial=done, unit="scan") as bar:
         if isinstance(workers, Cluster):
             outcomes = workers.outcomes(function, [*items.values()], lambda n: bar.update(done + n - bar.n))

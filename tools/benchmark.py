@@ -17,6 +17,8 @@ sys.path.insert(0, str(ROOT))
 
 from tools.benchmarks.rows import ROWS, Row  # noqa: E402
 
+BFLOAT16_TOLERANCE = 0.1
+
 
 def main(
     *rows: str,
@@ -41,6 +43,10 @@ def main(
             "needs --raw, --compressed and TensorFlow" if name in ROWS else f"is none of {', '.join(ROWS)}"
         )
         sys.exit(f"{name}: {cause}")
+    if not (rows or has_all):
+        print(
+            "Only the networks are timed: the rest need --raw, --compressed and TensorFlow.", file=sys.stderr
+        )
     os.environ["KERAS_BACKEND"], results = backend, {}
     with tempfile.TemporaryDirectory() as work:
         paths = [work, *(str((path or Path()).resolve()) for path in (raw, compressed))]
@@ -59,9 +65,12 @@ def _measure(name: str, row: Row, paths: list[str]) -> dict[str, dict]:
     for _ in range(row.rounds):
         for contender, own in turns.items():
             own.append(json.loads(_run(name, contender, paths).splitlines()[-1]))
+            if (device := own[-1]["device"]) != next(iter(turns.values()))[0]["device"]:
+                sys.exit(f"{name}: {contender} ran on the {device}, and the first contender did not")
             if (answer := own[-1]["answer"]) is not None:
                 wanted = answer if wanted is None else wanted
-                if not (gap := np.abs(np.subtract(answer, wanted)).max()) <= row.tolerance:
+                tolerance = max(row.tolerance, BFLOAT16_TOLERANCE * (device == "GPU"))
+                if not (gap := np.abs(np.subtract(answer, wanted)).max()) <= tolerance:
                     sys.exit(f"{name}: the answer of {contender} is off by {gap:g}")
     seconds = {
         key: statistics.median(lap for turn in own for lap in turn["seconds"]) for key, own in turns.items()
@@ -72,6 +81,7 @@ def _measure(name: str, row: Row, paths: list[str]) -> dict[str, dict]:
             "ratio": seconds[contender] / next(iter(seconds.values())),
             "peak_mb": max(turn["peak_mb"] for turn in own),
             "answer_compared": own[0]["answer"] is not None,
+            "device": own[0]["device"],
             "versions": own[0]["versions"],
         }
         for contender, own in turns.items()
@@ -90,7 +100,7 @@ def _show(row: Row, results: dict[str, dict]) -> None:
     print(row.title)
     for contender, result in results.items():
         versions = ", ".join(" ".join(each) for each in result["versions"].items())
-        figures = "{seconds:9.4f} s{ratio:8.2f}x{peak_mb:8.0f} MB".format(**result)
+        figures = "{seconds:9.4f} s{ratio:8.2f}x{peak_mb:8.0f} MB  {device}".format(**result)
         print(
             f"  {contender:32}{figures}  {versions}" + "; same answer" * result["answer_compared"], flush=True
         )

@@ -47,6 +47,7 @@ def test_one_command_trains_four_stages_and_resumes(trained, luna16, cli):
     assert list(run.stages) == ["detector", "malignancy-detector", "nodule", "grid-patient"]
     cli("train", "grid", luna16, luna16, "--out", trained)
     assert Run.open(trained / "run").card == run.card
+    assert "preset" in cli("train", "grid", luna16, luna16, "--preset", "paper", "--out", trained, status=2)
 
 
 def test_detected_cells_carry_the_patients_label(trained):

@@ -53,5 +53,6 @@ def test_the_patient_score_is_clipped_except_in_training(examples, tmp_path):
     assert free.min() < 0.1 < 0.9 < free.max()
     np.testing.assert_allclose(model(features), free.clip(0.1, 0.9), atol=1e-6)
     if examples is not None:
-        standard = model.get_layer("standard")(examples).numpy()
-        assert standard.std(axis=0) == pytest.approx([1] * 97 + [2] * 16, rel=1e-3)
+        weighted = keras.Model(model.input, model.get_layer("weighted").output)
+        assert weighted(examples).numpy().std(axis=0) == pytest.approx([1] * 97 + [2] * 16, rel=1e-3)
+        assert np.abs(weighted(features)).max() == 10

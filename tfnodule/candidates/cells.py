@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from tfnodule.candidates.cropping import windowed
+from tfnodule.errors import InputError
 from tfnodule.scans.grid import Box, Grid
 from tfnodule.scans.lungs import Lungs
 from tfnodule.scans.sampling import sample
@@ -42,7 +43,8 @@ class Scaled:
         whole, cell = scaled_grid(scan.grid, size), crop_size // CELLS
         fine = lungs.on_grid(_regridded(whole, cell / LUNG_SAMPLES))
         lung = fine.reshape([size // cell, LUNG_SAMPLES] * 3).max(axis=(1, 3, 5))
-        occupied = np.argwhere(lung)
+        if not len(occupied := np.argwhere(lung)):
+            raise InputError(f"{scan.series_uid}: is too thin for cells of {cell * whole.spacing[0]:.0f} mm")
         first = np.minimum(occupied.min(axis=0) // STRIDE * STRIDE, len(lung) - CELLS)
         stop = np.maximum((occupied.max(axis=0) // STRIDE + 1) * STRIDE, first + CELLS)
         cells = tuple(map(slice, first.tolist(), stop.tolist()))

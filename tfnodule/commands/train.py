@@ -1,11 +1,12 @@
 from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import App
 
 from tfnodule.commands.console import report_failures
-from tfnodule.commands.options import Spark, Workers, where
+from tfnodule.commands.options import FLATTENED, Spark, Workers, where
 from tfnodule.errors import InputError
-from tfnodule.records.settings import Source
+from tfnodule.records.settings import Source, Tables
 from tfnodule.settings import PresetName
 
 train = App("train", help="Train all of a method's stages in order.")
@@ -19,6 +20,8 @@ def grid(
     *,
     out: Path,
     preset: PresetName = "small",
+    denoiser: Path | None = None,
+    tables: Annotated[Tables | None, FLATTENED] = None,
     workers: Workers = None,
     spark: Spark = None,
 ) -> int:
@@ -29,23 +32,30 @@ def grid(
         labelled: A cohort with a label for each scan, such as KDSB.
         out: The folder for every stage's records and run. The whole model is `run` in it.
         preset: The paper's sizes and schedules, or small ones for a CPU.
+        denoiser: A run that cleans each scan first.
     """
-    sources = _source(annotated), _source(labelled)
+    from tfnodule.jobs import claim
+    from tfnodule.runs.run import Run
+
+    given, cleaner = dict(tables or {}), Run.open(denoiser) if denoiser else None
+    sources = _source(annotated, annotations=given.pop("annotations", None)), _source(labelled, **given)
 
     from tfnodule.checks.runs import summarise
     from tfnodule.methods.grid import PRESETS, train_grid
     from tfnodule.methods.road import Road
 
     road = Road(out=out, workers=where(workers, spark))
-    print(summarise(train_grid(road, *sources, PRESETS[preset])).describe())
+    job = {"preset": preset, "pair of cohorts": sources, "denoiser": cleaner and cleaner.card.id}
+    with claim(out, "train", job, work=["*/card.json"]):
+        print(summarise(train_grid(road, *sources, PRESETS[preset], cleaner)).describe())
     return report_failures(road.failures)
 
 
-def _source(path: Path) -> Source:
+def _source(path: Path, **tables: Any) -> Source:
     """Read now, since a fault in the second cohort should not come to light after days of training."""
     from tfnodule.cohorts.read import guess_layout, read_cohort
 
     if not (layout := guess_layout(path)):
         raise InputError(f"{path}: is not LUNA16, LIDC-IDRI, KDSB or a cohort table")
-    read_cohort(layout, path)
-    return Source(layout=layout, path=path)
+    read_cohort(layout, path, **tables)
+    return Source(layout=layout, path=path, **tables).absolute()

@@ -106,7 +106,9 @@ def _convert_scans(plan: Plan, cases: list[Case], parts: Parts, workers: Workers
     )
     if not (parts.out / MANIFEST).exists():
         copy_stages(plan.finder, plan.denoiser, parts.out)
-    return run_each(convert_scan, jobs, "Converting", workers=workers, done=len(plan.cases) - len(jobs))[1]
+    return run_each(
+        convert_scan, jobs, "Converting", workers=workers, out=out, done=len(plan.cases) - len(jobs)
+    )[1]
 
 
 def _finish(

@@ -19,6 +19,7 @@ from tfnodule.records.schema import schema
 from tfnodule.records.settings import SCALING, RecordSettings, Source
 from tfnodule.records.splits import Split
 from tfnodule.runs.run import Run
+from tfnodule.runs.seen import name_hashes
 from tfnodule.settings import PATCH, PATCHES_PER_SCAN, PATIENT_FEATURES
 from tfnodule.storage import is_remote
 
@@ -89,6 +90,12 @@ class Plan:
             if run and run.card.data.cohort == cohort.id:
                 # Keeping its split keeps its training patients out of the later stages' test.
                 split = split.following(run.card.data.split)
+            elif run:
+                seen = [c.id for c in cases if run.has_seen(name_hashes(c.series or c.id, c.patient_name))]
+                notes += counted(
+                    "scans that an earlier stage has seen, which can test nothing",
+                    seen,
+                )
         manifest = Manifest(
             settings=settings,
             arrays=schema(settings),

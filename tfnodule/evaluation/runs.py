@@ -40,7 +40,7 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
     run, records = Run.open(run_path), RecordSet.open(records_path)
     card, manifest = run.card, records.manifest
     task = task_for(settings_of(card), records)
-    run.require_fit(records, *manifest.settings.geometry)
+    run.require_fit(records, *manifest.settings.geometry, *["by_shape"] * card.data.settings.by_shape)
     if (card.data.finder or card.task == "detector") and card.data.finder != manifest.finder:
         raise InputError(f"{records.path}: was made with another finder than the one in {run.path}")
     if card.data.denoiser != manifest.denoiser:
@@ -60,7 +60,9 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
     if card.task == "finder":
         notes.append(f"this judges the best {SHORTLIST} proposals of each scan, and excludes no finding")
     if manifest.settings.records == "cells":
-        notes.append("these figures are by cell, over the lungs")
+        notes.append(
+            f"these figures are by cell, over the {'detected nodules' if manifest.finder else 'lungs'}"
+        )
     if card.task in ("patient", "grid-patient") and card.label_meaning != manifest.label_meaning:
         notes.append(
             f"the run learnt {card.label_meaning!r}, and these labels say {manifest.label_meaning!r}"

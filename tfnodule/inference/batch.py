@@ -87,7 +87,13 @@ def predict_batch(
             scan_file(out, folder, name).unlink(missing_ok=True)
         work = partial(_predict_one, settings.absolute(), sha256_of_text(job), out.absolute())
         _, failures = run_each(
-            work, waiting, "Predicting", workers=workers, done=len(finished), networks=not settings.server
+            work,
+            waiting,
+            "Predicting",
+            workers=workers,
+            out=out,
+            done=len(finished),
+            networks=not settings.server,
         )
         for folder in SUFFIXES:
             remove_drafts(out / folder)

@@ -17,6 +17,7 @@ from tfnodule.records.schema import schema
 from tfnodule.records.settings import RecordSettings
 from tfnodule.runs.run import Run
 from tfnodule.runs.signatures import Outputs, Signature, signature
+from tfnodule.settings import TaskName
 
 DESCRIPTION = "assets.extra/tfnodule.json"
 logger = logging.getLogger(__name__)
@@ -34,9 +35,15 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
     signatures = {name: signature(network) for name, network in networks.items()}
     signatures |= {rest_name(stage.card.id): for_rest(signatures[name]) for name, stage in stages.items()}
     card = runs[0].card
-    signatures["serving_default"] = _mean([signatures[prefix + card.task] for prefix in prefixes])
+    signatures["serving_default"] = _mean(
+        [
+            _whole(run, {task: signatures[prefix + task] for task in run.stages})
+            for prefix, run in zip(prefixes, runs, strict=True)
+        ]
+    )
     if card.data.settings.records not in ("volumes", "cells", "patches"):
-        signatures["records"] = _on_records(signatures["serving_default"], card.data.settings)
+        own = _mean([signatures[prefix + card.task] for prefix in prefixes])
+        signatures["records"] = _on_records(own, card.data.settings)
 
     if len({run.card.data.finder for run in runs}) > 1:
         logger.info(
@@ -56,6 +63,24 @@ def export(runs: Sequence[Run], base_path: Path) -> Path:
             write_warm_up(draft, name, {stage.card.id: signatures[key] for key, stage in stages.items()})
             write_config(base_path, name)
     return base_path / str(version)
+
+
+def _whole(run: Run, signatures: dict[TaskName, Signature]) -> Signature:
+    """A malignancy classifier knows only nodules, so `predict` multiplies it by the chance of being one."""
+    own, before = signatures[run.card.task], run.stages.get("candidate")
+    if run.card.task != "malignancy" or not before:
+        return own
+    ours, theirs = run.card.data.settings, before.card.data.settings
+    is_alike = all(getattr(ours, name) == getattr(theirs, name) for name in ours.geometry)
+    if not is_alike or run.card.takes_features != before.card.takes_features:
+        return own
+
+    @tf.function(input_signature=own.input_signature, autograph=False)
+    def product(*inputs: tf.Tensor) -> Outputs:
+        each = own(*inputs)["candidate_scores"] * signatures["candidate"](*inputs)["candidate_scores"]
+        return {"score": tf.maximum(tf.reduce_max(each, 1, keepdims=True), 0), "candidate_scores": each}
+
+    return product
 
 
 def _mean(members: list[Signature]) -> Signature:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tfnodule.methods.road import Road
 from tfnodule.records.settings import RecordSettings, Source
-from tfnodule.runs.run import Run
+from tfnodule.runs.run import CARD, Run
 from tfnodule.settings import PresetName
 from tfnodule.training.grid_settings import (
     DetectorSettings,
@@ -43,7 +43,7 @@ PRESETS: dict[PresetName, Preset] = {
         malignancy_detector=MalignancyDetectorSettings(
             batch_size=24, augment=False, **_published(50_000, 0.01, "step")
         ),
-        nodule=NoduleSettings(width=64, **_published(6000, 0.001)),
+        nodule=NoduleSettings(width=64, turn="rare", **_published(6000, 0.001)),
         patient=GridPatientSettings(batch_size=WHOLE_BATCH, **_published(2000, 0.001)),
     ),
     "small": Preset(
@@ -56,7 +56,9 @@ PRESETS: dict[PresetName, Preset] = {
 }
 
 
-def train_grid(road: Road, annotated: Source, labelled: Source, preset: Preset) -> Run:
+def train_grid(
+    road: Road, annotated: Source, labelled: Source, preset: Preset, denoiser: Run | None = None
+) -> Run:
     """The detector learns from annotated nodules, and the other stages from patients' labels."""
     stages = (
         (annotated, preset.cells, "annotated-cells", preset.detector, "detector"),
@@ -66,6 +68,11 @@ def train_grid(road: Road, annotated: Source, labelled: Source, preset: Preset) 
     )
     run = None
     for source, records, records_name, settings, name in stages:
-        run = road.fit(settings, road.convert(source, records, records_name, finder=run), name)
+        if (road.out / name / CARD).exists():  # Converting again could add a scan that had failed.
+            run = Run.open(road.out / name)
+        else:
+            run = road.fit(
+                settings, road.convert(source, records, records_name, finder=run, denoiser=denoiser), name
+            )
     assert run is not None
     return run

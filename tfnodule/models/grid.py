@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -16,8 +15,8 @@ from tfnodule.settings import CELLS, NODULE_FEATURES, PATIENT_FEATURES
 LEAK = 0.1
 STEM_STRIDE = 4
 SCORE_RANGE = (0.1, 0.9)
-LEAST_DEVIATION = 0.02
-"""A histogram's bin that is nearly always empty would otherwise be magnified without bound."""
+LEAST_DEVIATION, MOST_DEVIATIONS = 0.02, 5
+"""A histogram's bin that was empty in training would otherwise swamp all the rest."""
 
 
 def _unit_range(voxels: Tensor) -> Tensor:
@@ -89,11 +88,12 @@ class ClipScore(keras.Layer):
         return score if training else ops.clip(score, *SCORE_RANGE)
 
 
-def standardised(features: Tensor, examples: np.ndarray, weights: Any = 1.0) -> Tensor:
-    """By the mean and deviation of `examples`, and then times `weights`."""
-    deviation = np.maximum(examples.std(axis=0), LEAST_DEVIATION) / weights
-    mean, variance = examples.mean(axis=0).tolist(), np.square(deviation).tolist()
-    return layers.Normalization(mean=mean, variance=variance, dtype="float32", name="standard")(features)
+def _standardised(features: Tensor, examples: np.ndarray) -> Tensor:
+    mean, variance = examples.mean(axis=0), np.maximum(examples.var(axis=0), LEAST_DEVIATION**2)
+    norm = layers.Normalization(
+        mean=mean.tolist(), variance=variance.tolist(), dtype="float32", name="standard"
+    )
+    return ops.clip(norm(features), -MOST_DEVIATIONS, MOST_DEVIATIONS)
 
 
 def feature_classifier(
@@ -105,10 +105,8 @@ def feature_classifier(
     """
     features = keras.Input((PATIENT_FEATURES,), name="features")
     weights = np.repeat([1, nodule_weight], [PATIENT_FEATURES - NODULE_FEATURES, NODULE_FEATURES])
-    if examples is None:
-        x = layers.Rescaling(weights.tolist(), dtype="float32", name="weighted")(features)
-    else:
-        x = standardised(features, examples, weights)
+    x = features if examples is None else _standardised(features, examples)
+    x = layers.Rescaling(weights.tolist(), dtype="float32", name="weighted")(x)
     for index, width in enumerate(widths):
         x = layers.Dense(width, "relu", kernel_initializer="he_normal", name=f"hidden{index}")(x)
     score = layers.Dense(1, "sigmoid", dtype="float32", name="probability")(x)

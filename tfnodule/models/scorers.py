@@ -164,5 +164,7 @@ def cube_scorer(name: ScorerName = "compact", *, size: int = 64, ct_only: bool =
 def copy_weights(source: keras.Model, target: keras.Model) -> None:
     """Starts `target` from a network of its layout. A channel that `source` never saw gets zero weights."""
     for old, new in zip(source.weights, target.weights, strict=True):
+        if old.ndim == 2 and old.shape != new.shape:
+            raise InputError("this scorer's weights hold only for the --cube-size that it learnt from")
         missing = [(0, wanted - given) for wanted, given in zip(new.shape, old.shape, strict=True)]
         new.assign(keras.ops.pad(old, missing))

@@ -197,7 +197,7 @@ class FeatureFeed(ClassifierFeed):
 
     def training(self, folds: Folds, seed: Seed) -> tf.data.Dataset:
         rows = streams.in_order(self.records, self.records.shards(folds)).map(
-            lambda record: (record["features"], tf.fill((len(record["features"]), 1), record["label"]))
+            lambda record: (record["features"], tf.fill((record["features"].shape[0], 1), record["label"]))
         )
         return streams.mixed(rows.unbatch(), self.count(folds), seed)
 

@@ -57,8 +57,8 @@ class Run:
     @property
     def finder(self) -> "Run | None":
         """The stage that searches a scan: a U-Net, a grid detector, or one that finds candidates by shape."""
-        by_shape = (stage for stage in self.stages.values() if stage.card.data.settings.by_shape)
-        return self.stages.get("finder") or self.stages.get("detector") or next(by_shape, None)
+        by_shape = self if self.card.data.settings.by_shape else self.earlier and self.earlier.finder
+        return self.stages.get("finder") or self.stages.get("detector") or by_shape
 
     @property
     def score_name(self) -> str:

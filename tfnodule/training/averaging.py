@@ -80,6 +80,7 @@ def averaged(paths: Sequence[Path], examples: Sequence[int]) -> State:
 
 
 def fit_by_averaging(task: Task, checkpoints: Checkpoints, cluster: Cluster, out: Path, logs: Path) -> None:
+    cluster.require_shared(out)
     job = Job(task.settings, task.records.path.absolute(), task.records.id, out.absolute())
     epochs = range(checkpoints.epochs, task.settings.epochs)
     title = f"Training the {task.settings.task} stage on Spark"

@@ -73,5 +73,5 @@ def _resume(task: Task, checkpoints: Checkpoints, devices: Devices, batch_size: 
         checkpoints.resume(model)
     progress = Progress(f"Training the {settings.task} stage", steps=steps, epochs=epochs)
     with progress.bar:
-        callbacks = [keras.callbacks.TensorBoard(logs), checkpoints, progress]
+        callbacks = [keras.callbacks.TensorBoard(logs, write_graph=False), checkpoints, progress]
         train(model, task, batch_size=batch_size, epochs=epochs, callbacks=callbacks, verbose=0)

@@ -46,7 +46,8 @@ class NoduleSettings(FitSettings):
     learning_rate: LearningRate = 1e-3
     width: Width = 8
     turn: Annotated[Literal["rare", "both", "none"], Tuned()] = Field(
-        default="rare", description="The classes whose cubes are mirrored and turned."
+        default="both",
+        description="The classes whose cubes are turned. If only one is, its blur gives it away.",
     )
 
 

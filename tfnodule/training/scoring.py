@@ -58,7 +58,11 @@ def score_records(score: Signature, feed: ClassifierFeed, folds: Folds) -> Score
 
 
 def score_cells(score: Signature, feed: CellFeed, folds: Folds) -> Scores:
-    """The stitched score of the last class, in each lung cell of the crops that `predict` would take."""
+    """Stitched over the crops that `predict` would take. A scan's equal cells share an entry, by weight.
+
+    A detector is judged on each lung cell. A malignancy detector is judged on the detected ones, or it would
+    be right nearly everywhere without telling benign from malignant.
+    """
     records, parts = feed.records, []
     patients = {scan.id: scan.patient for scan in records.manifest.scans}
     classes = 2 + feed.nodules_only
@@ -72,11 +76,14 @@ def score_cells(score: Signature, feed: CellFeed, folds: Folds) -> Scores:
                 lambda batch: score(batch)["cells"].numpy(), crops
             )
             mean = stitched(outputs, crops, (*cells.shape, classes))
-            judged = (lung & mean.any(axis=-1)) | (cells > 0)
-            # Rounded, since the intervals take time for each distinct score.
-            scores = (mean[..., -1] * lung)[judged].round(CELL_DECIMALS)
+            if feed.nodules_only:
+                judged, scores = cells > 0, mean[..., 2] / mean[..., 1:].sum(axis=-1).clip(1e-12)
+            else:
+                judged, scores = lung | (cells > 0), mean[..., 1] * lung
+            pairs = [cells[judged] == classes - 1, scores[judged].astype(float).round(CELL_DECIMALS)]
+            (labels, scores), counts = np.unique(pairs, axis=1, return_counts=True)
             names = (np.full(len(scores), name, object) for name in (scan_id, patients[scan_id]))
-            parts.append((*names, cells[judged] == classes - 1, np.ones(len(scores)), scores))
+            parts.append((*names, labels, counts.astype(float), scores))
     return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
 

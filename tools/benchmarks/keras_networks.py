@@ -44,7 +44,7 @@ def _steps(scorer: ScorerName, shape: tuple[int, ...], count: int) -> Turn:
         return float(model.train_on_batch(*batch))
 
     losses = [step(), step()]  # The second depends on the first one's gradient.
-    return Turn(laps(step, count), None if scorer == "compact" or ON_GPU else losses, LIBRARIES)
+    return Turn(laps(step, count), None if scorer == "compact" else losses, LIBRARIES, ON_GPU)
 
 
 def patient_step(inputs: Inputs, *, scorer: ScorerName = "resnet3d", patients: int = 1) -> Turn:
@@ -62,7 +62,7 @@ def matmul(inputs: Inputs) -> Turn:
         return float(keras.ops.matmul(matrix, matrix)[0, 0])
 
     answer = product()
-    return Turn(laps(product, 5), answer, LIBRARIES)
+    return Turn(laps(product, 5), answer, LIBRARIES, ON_GPU)
 
 
 def whole_scan(inputs: Inputs) -> Turn:
@@ -82,4 +82,4 @@ def whole_scan(inputs: Inputs) -> Turn:
         for scorer in scorers:
             scorer.predict_on_batch(cubes)
 
-    return Turn(laps(search, 3)[1:], None, LIBRARIES)
+    return Turn(laps(search, 3)[1:], None, LIBRARIES, ON_GPU)

@@ -19,8 +19,9 @@ BLOCKS, SAMPLES = 4, 20
 def _turn(inputs: Inputs, compressed: bool, libraries: list[str], read: Callable[[Path], Volume]) -> Turn:
     folder = inputs.compressed if compressed else inputs.largest
     hu, affine = read(folder)
-    middle_xyz = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
-    middle_xyz = middle_xyz.TransformContinuousIndexToPhysicalPoint([n / 2 for n in middle_xyz.GetSize()])
+    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))
+    middle = sitk.ReadImage(files[len(files) // 2])
+    middle_xyz = middle.TransformContinuousIndexToPhysicalPoint([n / 2 for n in middle.GetSize()])
     places = np.meshgrid(*(at + np.linspace(-120, 120, BLOCKS * SAMPLES) for at in middle_xyz), indexing="ij")
     indices = np.tensordot(np.linalg.inv(affine)[:3], [*places, np.ones_like(places[0])], 1)
     values = ndimage.map_coordinates(hu, indices, float, order=1).clip(-1000)

@@ -96,7 +96,8 @@ ROWS = {
         "Reading and augmenting a patient",
         {
             "tfnodule": _call("feeding:stream"),
-            "MONAI": _call("torch_feeding:monai"),
+            "MONAI": _call("torch_feeding:monai", lazy=False),
+            "MONAI, lazy": _call("torch_feeding:monai", lazy=True),
             "TorchIO": _call("torch_feeding:torchio"),
             "tfnodule, one core": _call("feeding:stream", cores=1),
         },

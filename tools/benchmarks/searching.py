@@ -30,12 +30,18 @@ def sample_slices(scan: Scan) -> np.ndarray:
     return windowed(hu, WINDOW_HU)
 
 
+def _on_gpu() -> bool:
+    from tfnodule.models.layers import on_tensorflow_cpu  # The peers import this file too.
+
+    return not on_tensorflow_cpu()
+
+
 def our_map(inputs: Inputs) -> Turn:
     scan, pipeline = tfnodule.read_scan(inputs.largest), Pipeline(Run.open(BUNDLED))
     answer = pipeline.networks(pipeline.stages["finder"], sample_slices(scan))["probability"]
-    return Turn(laps(lambda: pipeline.survey(scan), 3), answer, ["keras", "tensorflow"])
+    return Turn(laps(lambda: pipeline.survey(scan), 3), answer, ["keras", "tensorflow"], _on_gpu())
 
 
 def our_findings(inputs: Inputs) -> Turn:
     scan, model = middle_of(inputs), tfnodule.load()
-    return Turn(laps(lambda: model.predict(scan), 4)[1:], None, ["keras", "tensorflow"])
+    return Turn(laps(lambda: model.predict(scan), 4)[1:], None, ["keras", "tensorflow"], _on_gpu())

@@ -40,9 +40,10 @@ def _turn(inputs: Inputs, library: str, warp: Callable, noise: Callable) -> Turn
     )
 
 
-def monai(inputs: Inputs) -> Turn:
-    from monai import transforms
+def monai(inputs: Inputs, *, lazy: bool) -> Turn:
+    from monai import data, transforms
 
+    data.set_track_meta(lazy)
     warp = transforms.Compose(
         [
             *(transforms.RandFlip(0.5, axis) for axis in range(3)),
@@ -56,7 +57,8 @@ def monai(inputs: Inputs) -> Turn:
                 padding_mode="border",
                 cache_grid=True,
             ),
-        ]
+        ],
+        lazy=lazy,
     )
     return _turn(inputs, "monai", warp, transforms.RandGaussianNoise(1, std=255 * AMOUNTS.noise))
 

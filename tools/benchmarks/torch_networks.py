@@ -1,6 +1,8 @@
 """The same networks in PyTorch, channels-last, from the same weights. On a GPU: bfloat16 and compiled."""
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +19,9 @@ BLOCKS = {f"stage1_block{i}": 1 + (i == 2) for i in range(3)} | {f"stage2_block{
 """With their strides."""
 
 Weights = dict[str, Tensor]
+
+torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
+torch.set_num_threads(len(os.sched_getaffinity(0)))
 
 
 def load_weights(path: Path, *, mirrored: bool = False) -> Weights:
@@ -102,7 +107,7 @@ def _steps(logits: Callable, w: Weights, cubes: np.ndarray, labels: np.ndarray, 
         return loss.item()
 
     losses = [step(), step()]
-    return Turn(laps(step, count), None if ON_GPU else losses, ["torch"])
+    return Turn(laps(step, count), losses, ["torch"], ON_GPU)
 
 
 def patient_step(
@@ -118,7 +123,7 @@ def patient_step(
 
     cubes, labels = cubes_and_labels((patients, 20, 64, 64, 64, 2))
     turn = _steps(best, w, np.flip(cubes, (2, 3, 4)).copy(), labels, max(2, 5 // patients))
-    return Turn(turn.seconds, None if batch_norm else turn.answer, turn.libraries)
+    return replace(turn, answer=None) if batch_norm else turn
 
 
 def luna_step(inputs: Inputs) -> Turn:
@@ -133,4 +138,4 @@ def matmul(inputs: Inputs) -> Turn:
         return (matrix @ matrix)[0, 0].item()
 
     answer = product()
-    return Turn(laps(product, 5), answer, ["torch"])
+    return Turn(laps(product, 5), answer, ["torch"], ON_GPU)

@@ -7,7 +7,7 @@ import tfnodule
 from tfnodule.candidates.cropping import windowed
 from tfnodule.inference.planes import mean_of_planes
 from tools.benchmarks.searching import WINDOW_HU, middle_of, sample_slices
-from tools.benchmarks.torch_networks import DEVICE, finder, load_weights
+from tools.benchmarks.torch_networks import DEVICE, ON_GPU, finder, load_weights
 from tools.benchmarks.turn import Inputs, Turn, laps
 
 
@@ -24,7 +24,10 @@ def whole_map(inputs: Inputs) -> Turn:
 
     answer = mark(sample_slices(scan))
     return Turn(
-        laps(lambda: mean_of_planes(mark, windowed(scan.resample(1.0).hu, WINDOW_HU)), 3), answer, ["torch"]
+        laps(lambda: mean_of_planes(mark, windowed(scan.resample(1.0).hu, WINDOW_HU)), 3),
+        answer,
+        ["torch"],
+        ON_GPU,
     )
 
 
@@ -52,4 +55,4 @@ def retinanet(inputs: Inputs) -> Turn:
         image = Spacing((0.703125, 0.703125, 1.25), dtype=np.float32)(image).as_tensor()[:, :512, :512]
         detector([ScaleIntensityRange(-1024, 300, 0, 1, clip=True)(image).to(DEVICE)], use_inferer=True)
 
-    return Turn(laps(search, 1), None, ["monai", "torch"])
+    return Turn(laps(search, 1), None, ["monai", "torch"], ON_GPU)

@@ -51,6 +51,7 @@ class Turn:
     answer: Any = None
     """Numbers that the row's other contenders must match, if they do the same sum."""
     libraries: list[str] = field(default_factory=list)
+    on_gpu: bool = False
 
 
 def laps(work: Callable[[], Any], count: int) -> list[float]:
@@ -86,6 +87,7 @@ def main(row: str, name: str, *paths: str) -> None:
     result = {
         "seconds": turn.seconds,
         "answer": np.asarray(turn.answer).tolist(),
+        "device": "GPU" if turn.on_gpu else "CPU",
         "versions": {library: version(library) for library in turn.libraries},
         "peak_mb": peak / (1e6 if sys.platform == "darwin" else 1e3),
     }
