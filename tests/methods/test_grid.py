@@ -76,13 +76,8 @@ def test_predict_and_the_export_give_the_score_of_the_records(trained, scans, cl
     signatures = tf.saved_model.load(str(tmp_path / "1")).signatures
     served = signatures["serving_default"](features=tf.constant(features[:1]))["score"]
     assert prediction.score == pytest.approx(served.numpy().item(), abs=1e-4)
-    assert signatures["detector"](crops=tf.zeros((3, 32, 32, 32), tf.uint16))["cells"].shape == (
-        3,
-        8,
-        8,
-        8,
-        2,
-    )
+    cells = signatures["detector"](crops=tf.zeros((3, 32, 32, 32), tf.uint16))["cells"]
+    assert cells.shape == (3, 8, 8, 8, 2)
 
 
 @pytest.mark.parametrize(
@@ -98,9 +93,8 @@ def test_each_stage_is_evaluated_and_checked(trained, cli, run, records, tmp_pat
     figures = cli("evaluate", "run", trained / run, trained / records, "--json")
     assert figures["patients"] == 3
     assert {"recall", "specificity", "f1"} <= figures.keys()
-    assert "records of phantoms" in cli(
-        "check", trained / run, trained / records, "--sheet", tmp_path / "s.png"
-    )
+    sheet = ["--sheet", tmp_path / "sheet.png"] * (records != "records")  # Features make no picture.
+    assert "records of phantoms" in cli("check", trained / run, trained / records, *sheet)
 
 
 def test_tune(trained, cli, tmp_path):

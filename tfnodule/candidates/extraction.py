@@ -35,7 +35,7 @@ def clumps(probability: np.ndarray, threshold: float = DETECTED) -> list[Clump]:
         own = labels[box] == label
         cells_zyx = np.argwhere(own) + [part.start for part in box]
         found.append(Clump(box=box, cells_zyx=cells_zyx, probabilities=probability[box][own]))
-    return sorted(found, key=lambda clump: -clump.probabilities.max())
+    return sorted(found, key=lambda clump: -float(clump.probabilities.max()))
 
 
 def fitted(voxels: np.ndarray, size: int) -> np.ndarray:

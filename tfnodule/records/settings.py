@@ -81,7 +81,7 @@ class RecordSettings(Settings):
     volume_size: int = Field(
         default=512, ge=32, le=1024, description="For cells: the side that a scan is scaled and padded to."
     )
-    crop_size: Literal[32, 64, 128] = Field(default=128, description="For cells: a crop's side, of 8 cells.")
+    crop_size: int = Field(default=128, description="For cells: a crop's side, of 8 cells: 32, 64 or 128.")
     labelling: LabellingName = Field(
         default="largest", description="For nodules: with cancer, the largest are malignant, or all are."
     )
@@ -103,6 +103,8 @@ class RecordSettings(Settings):
 
     @model_validator(mode="after")
     def _crops_fit(self) -> Self:
+        if self.crop_size not in (32, 64, 128):
+            raise ValueError(f"a crop's side must be 32, 64 or 128, not {self.crop_size}")
         if self.volume_size < self.crop_size or self.volume_size % (self.crop_size // 2):
             raise ValueError(f"crops of {self.crop_size} at half steps do not fill {self.volume_size} voxels")
         return self
