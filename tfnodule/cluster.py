@@ -160,5 +160,5 @@ def _attempt(function: Callable[[Item], Result], done: Any, item: Item) -> Resul
 def _cause(error: Exception) -> str:
     """The line that says most in a Java stack trace."""
     lines = [line.strip() for line in str(error).splitlines() if re.search(r"(Error|Exception): ", line)]
-    python = [line for line in lines if re.match(r"\w+Error: ", line)]
+    python = [line for line in lines if re.match(r"[\w.]+Error: ", line)]
     return (python or lines or [str(error)])[0].removeprefix(": ")[:300]

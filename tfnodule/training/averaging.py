@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import keras
 import numpy as np
@@ -24,6 +24,9 @@ from tfnodule.training.preparing import prepare
 from tfnodule.training.settings import FitSettings
 from tfnodule.training.steps import train
 from tfnodule.training.task import Task
+
+if TYPE_CHECKING:
+    from pyspark import Broadcast
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,6 @@ class Turn:
 
     part: Part
     epoch: int
-    state: Any
-    """Broadcast. It holds `None` in the first round, whose weights follow from the seed."""
     path: Path
 
 
@@ -109,16 +110,16 @@ def _round(task: Task, job: Job, checkpoints: Checkpoints, cluster: Cluster) -> 
     epoch, folder = checkpoints.epochs, checkpoints.folder.absolute() / f"round-{checkpoints.epochs}"
     parts = parts_of(task, job, cluster.slots)
     start = cluster.context.broadcast(checkpoints.latest)
-    turns = [Turn(part, epoch, start, folder / f"{part.number}.npz") for part in parts]
+    turns = [Turn(part, epoch, folder / f"{part.number}.npz") for part in parts]
     steps = [part.steps for part in parts]
-    figures = {"loss": float(np.average(cluster.results(_train, turns), weights=steps))}
+    figures = {"loss": float(np.average(cluster.results(partial(_train, start), turns), weights=steps))}
     start.destroy()
     state = averaged([turn.path for turn in turns], [each * task.batch_size for each in steps])
 
     if held_out := share_out(task.feed.shards(task.split.validation), len(parts), whole_classes=False):
         end = cluster.context.broadcast(state)
-        tests = [(replace(part, shards=shards), end) for part, shards in zip(parts, held_out, strict=False)]
-        losses, counts = zip(*cluster.results(_validate, tests), strict=True)
+        tests = [replace(part, shards=shards) for part, shards in zip(parts, held_out, strict=False)]
+        losses, counts = zip(*cluster.results(partial(_validate, end), tests), strict=True)
         figures["val_loss"] = float(np.average(losses, weights=counts))
         end.destroy()
     checkpoints.record(state, figures)
@@ -150,10 +151,11 @@ def _model(job: Job, steps: int) -> tuple[keras.Model, State]:
     return model, state_of(model)
 
 
-def _train(turn: Turn) -> float:
+def _train(state: "Broadcast", turn: Turn) -> float:
+    """`state` holds `None` in the first round, whose weights follow from the seed."""
     part, task = turn.part, _task(turn.part.job)
     model, first = _model(part.job, part.steps)
-    set_state(model, turn.state.value or first)
+    set_state(model, state.value or first)
     model.optimizer.iterations.assign(turn.epoch * part.steps)  # Its place in its own schedule.
     history = train(
         model,
@@ -169,8 +171,7 @@ def _train(turn: Turn) -> float:
     return history.history["loss"][0]
 
 
-def _validate(test: tuple[Part, Any]) -> tuple[float, int]:
-    part, state = test
+def _validate(state: "Broadcast", part: Part) -> tuple[float, int]:
     task, (model, _) = _task(part.job), _model(part.job, part.steps)
     feed = feed_of(task, part.shards)
     set_state(model, state.value)
