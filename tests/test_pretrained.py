@@ -44,9 +44,9 @@ def test_predict_needs_no_model(cli, real_data, tmp_path):
         findings = json.loads((tmp_path / f"results/{patient['id']}.json").read_text())["prediction"][
             "findings"
         ]
-        likely_xyz = [each["centre_xyz"] for each in findings if each["probability"] > 0.5]
+        likely_xyz = [each["centre_xyz"] for each in findings if each["probability"] >= each["threshold"]]
         assert hits(likely_xyz, nodules[patient["seriesuid"]]).any(axis=0).all()
-        assert len(likely_xyz) <= 6
+        assert len(likely_xyz) <= 8
 
 
 def test_it_knows_a_patient_of_whom_it_saw_only_a_nodule():

@@ -119,7 +119,7 @@ def _by_place(members: Sequence[Sequence[Finding]], *, listed: bool) -> list[Seq
 def _mean_finding(place: Sequence[Finding], members: int) -> Finding:
     """A member that found nothing here counts as a probability of zero, and has no say in the rest."""
     means = {"probability": sum(each.probability for each in place) / members}
-    for name in ("diameter_mm", "malignancy", "score"):
+    for name in ("threshold", "diameter_mm", "malignancy", "score"):
         if values := [getattr(each, name) for each in place if getattr(each, name) is not None]:
             means[name] = fmean(values)
     return place[0].model_copy(update=means)

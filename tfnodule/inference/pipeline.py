@@ -10,7 +10,7 @@ from tfnodule.candidates.cropping import ProbabilityMap, lung_volume
 from tfnodule.inference.grid import GridStages, GridSurvey, scaled
 from tfnodule.inference.networks import LocalNetworks, Networks
 from tfnodule.inference.planes import PIXELS_PER_CALL, mean_of_planes
-from tfnodule.inference.results import Finding, Prediction
+from tfnodule.inference.results import LIKELY, Finding, Prediction
 from tfnodule.inference.shapes import ShapeSurvey
 from tfnodule.inference.surveys import Centres, Survey
 from tfnodule.records.settings import RecordSettings
@@ -120,6 +120,9 @@ class Pipeline:
         centres_xyz = [finding.centre_xyz for finding in findings]
         if "candidate" in self.stages:
             findings = _with("probability", findings, self.scores("candidate", survey, centres_xyz))
+            # Among so many false candidates, a calibrated half would hide real nodules.
+            threshold = min(LIKELY, self.stages["candidate"].card.threshold)
+            findings = _with("threshold", findings, np.full(len(findings), threshold))
         if "malignancy" in self.stages:
             findings = _with("malignancy", findings, self.scores("malignancy", survey, centres_xyz))
         return sorted(findings, key=lambda finding: -finding.priority)

@@ -8,7 +8,7 @@ import jinja2
 from tfnodule import __version__
 from tfnodule.files import write_text
 from tfnodule.inference.pictures import AXIAL_SLICES, overview, views
-from tfnodule.inference.results import LIKELY, Prediction
+from tfnodule.inference.results import Prediction
 from tfnodule.scans.scan import Scan
 
 _TEMPLATES = jinja2.Environment(
@@ -18,7 +18,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"version": __version__, "LIKELY": LIKELY, "AXIAL_SLICES": AXIAL_SLICES}
+_TEMPLATES.globals |= {"version": __version__, "AXIAL_SLICES": AXIAL_SLICES}
 _TEMPLATES.filters["figure"] = lambda value, pattern: "n/a" if value is None else pattern.format(value)
 
 

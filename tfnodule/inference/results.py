@@ -9,7 +9,6 @@ from tfnodule.settings import Settings
 
 FEATURED = 20
 LIKELY = 0.5
-"""Findings of a lower probability are folded away in the report, and hidden in a viewer."""
 
 
 class Finding(Settings):
@@ -17,6 +16,8 @@ class Finding(Settings):
     """World millimetres, LPS."""
     probability: float
     """Of being a nodule."""
+    threshold: float = LIKELY
+    """With a lower probability it is folded away in the report, and hidden in a viewer."""
     diameter_mm: float | None = None
     """Of the sphere of equal volume: the outline's, or without one the finder's estimate."""
     malignancy: float | None = None
@@ -34,7 +35,7 @@ class Finding(Settings):
 
     @property
     def is_likely(self) -> bool:
-        return self.probability >= LIKELY
+        return self.probability >= self.threshold
 
     @property
     def priority(self) -> float:

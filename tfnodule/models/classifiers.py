@@ -12,6 +12,8 @@ from tfnodule.models.reductions import PADDING_LOGIT, Reduction
 from tfnodule.models.scorers import cube_scorer
 from tfnodule.settings import ReductionName, ScorerName
 
+CUBES_AT_ONCE = 10
+
 
 @keras.saving.register_keras_serializable(package="tfnodule")
 class ScoreCandidates(keras.Layer):
@@ -30,7 +32,8 @@ class ScoreCandidates(keras.Layer):
         batch, candidates = ops.shape(tree.flatten(inputs)[0])[:2]
         rows = self._shaped(tree.flatten(inputs))
         shortcut = training and self.winner_only
-        logits = ops.reshape(self._score_real(rows, training and not shortcut), (batch, candidates))
+        score = self._score_in_parts if shortcut and on_tensorflow_cpu() else self._score
+        logits = ops.reshape(self._score_real(score, rows, training and not shortcut), (batch, candidates))
         if not shortcut:
             return logits
         logits = ops.stop_gradient(logits)
@@ -43,15 +46,30 @@ class ScoreCandidates(keras.Layer):
         pairs = zip(inputs, self.scorer.inputs, strict=True)
         return [ops.reshape(each, (-1, *wanted.shape[1:])) for each, wanted in pairs]
 
-    def _score_real(self, rows: list[Tensor], training: bool) -> Tensor:
+    def _score_real(self, score: Callable, rows: list[Tensor], training: bool) -> Tensor:
         real = ops.max(rows[0], axis=(1, 2, 3, 4), initial=0) > 0
         if on_tensorflow_cpu():  # Elsewhere a compiler wants fixed shapes, so padding is scored too.
-            scored = self._score(_taken(rows, ops.nonzero(real)[0]), training)
+            scored = score(_taken(rows, ops.nonzero(real)[0]), training)
             position = ops.cumsum(ops.cast(real, "int32"))
             logits = ops.take(ops.pad(scored, [(1, 0), (0, 0)]), position, axis=0)
         else:
-            logits = self._score(rows, training)
+            logits = score(rows, training)
         return ops.where(real, logits[:, 0], PADDING_LOGIT)
+
+    def _score_in_parts(self, rows: list[Tensor], training: bool) -> Tensor:
+        """Where no gradient is taken, only a few cubes' activations need to be in memory."""
+        count = ops.shape(rows[0])[0]
+
+        def add_part(first: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+            part = ops.arange(first, ops.minimum(first + CUBES_AT_ONCE, count))
+            scored = self.scorer(_one_or_all(self._shaped(_taken(rows, part))), training=training)
+            return first + CUBES_AT_ONCE, ops.scatter_update(
+                logits, part[:, None], ops.cast(scored, "float32")
+            )
+
+        return ops.while_loop(
+            lambda first, _: first < count, add_part, (0, ops.zeros((count, 1), "float32"))
+        )[1]
 
     def _score(self, rows: list[Tensor], training: bool) -> Tensor:
         count = ops.shape(rows[0])[0]

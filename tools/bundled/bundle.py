@@ -17,6 +17,8 @@ from tfnodule.settings import TaskName
 from tools.bundled.cohort import Data
 
 SOURCE = Source(layout="table", path=Path("grafted-lidc-idri.csv"))
+LIKELY = 0.1
+"""Out of fold, all nodules lie above this, and about one false finding in a scan."""
 MIRRORS = [(1, 2), (1, 3), (2, 3)]
 """With the cube as it is, each axis is mirrored in half of the views."""
 
@@ -64,7 +66,7 @@ class Bundler:
             "started_from": earlier if card.started_from else None,
             "data": card.data.model_copy(update={"source": SOURCE, "finder": earlier}),
             "calibration": calibration or card.calibration,
-            "threshold": 0.5,
+            "threshold": LIKELY if card.task == "candidate" else 0.5,
             "seen": self.seen,
         }
         card = card.model_copy(update=changes)
