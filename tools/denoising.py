@@ -99,7 +99,8 @@ def _print_errors(denoiser: Run, scans: list[Scan]) -> None:
 def _noisy_nodules(data: Data, out: Path) -> Source:
     """The rated nodules of patients whom the denoiser never saw, as a cohort with a list of candidates."""
     known, rng = {case.patient for case in data.cases}, np.random.default_rng(0)
-    scans, rows = [], []
+    scans: list[list] = []
+    rows: list[list] = []
     for fold in range(FOLDS):
         stacks = [stack for stack in data.stacks(fold, 3) if stack.patient not in known]
         for number, group in enumerate(alike(stacks)):

@@ -38,7 +38,11 @@ def _measure(lidc: Path, out: Path, executors: int | None) -> dict[str, float]:
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
     shutil.rmtree(out, ignore_errors=True)
     cluster, start = Cluster(f"local-cluster[{executors},1,2048]") if executors else None, time.monotonic()
-    while cluster and len(cluster.context._jsc.sc().statusTracker().getExecutorInfos()) <= executors:
+    while (
+        cluster
+        and executors
+        and len(cluster.context._jsc.sc().statusTracker().getExecutorInfos()) <= executors
+    ):
         time.sleep(0.1)
     figures, start = {"start-up, s": time.monotonic() - start}, time.monotonic()
     records = convert(Source(layout="lidc", path=lidc), CUBES, out / "records", workers=cluster or 1)
@@ -49,7 +53,7 @@ def _measure(lidc: Path, out: Path, executors: int | None) -> dict[str, float]:
     from tfnodule.training.fit import fit
 
     for size in BATCH_SIZES:
-        steps = {"batch_size": size, "steps_per_epoch": EXAMPLES_PER_EPOCH // size, "epochs": EPOCHS}
+        steps: dict = {"batch_size": size, "steps_per_epoch": EXAMPLES_PER_EPOCH // size, "epochs": EPOCHS}
         settings = CandidateSettings(scorer="ngcnn", validation_folds=(), test_folds=(), **steps)
         run = fit(settings, records.path, out / f"batch{size}", cluster=cluster)
         ends = EventAccumulator(str(run.path / "logs/train")).Reload().Tensors("epoch_loss")

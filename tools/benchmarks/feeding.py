@@ -54,7 +54,7 @@ def fit_step(inputs: Inputs, *, scorer: ScorerName, patients: int, warps: bool) 
     task, ends = prepare_task(settings, RecordSet.open(inputs.records)), []
     clock = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
     # The last steps are not timed either, since the pipeline has nothing left to do during them.
-    options = {"steps": STEPS + 2 * WARM_UP, "callbacks": [clock], "verbose": 0}
+    options: dict = {"steps": STEPS + 2 * WARM_UP, "callbacks": [clock], "verbose": 0}
     train(
         task.compiled(total_steps=100), task, feed=task.feed, batch_size=patients, epochs=range(1), **options
     )
