@@ -32,7 +32,7 @@ def with_padding(real, order):
 
 def gradients(model, batch, *, training):
     with tf.GradientTape() as tape:
-        labels = np.arange(len(batch), dtype=np.float32)[:, None] % 2
+        labels = np.arange(len(keras.tree.flatten(batch)[0]), dtype=np.float32)[:, None] % 2
         loss = keras.losses.binary_crossentropy(labels, model(batch, training=training))
     return np.concatenate([np.ravel(each) for each in tape.gradient(loss, model.trainable_weights)])
 
@@ -73,9 +73,12 @@ def test_order_and_padding_change_nothing_with_augmentation():
 
 
 @pytest.mark.parametrize("scorer", get_args(ScorerName))
-def test_the_winner_only_gradient_equals_the_plain_one(scorer):
+def test_the_winner_only_gradient_equals_the_plain_one(scorer, monkeypatch):
+    monkeypatch.setattr(models.classifiers, "CUBES_AT_ONCE", 4)
     model, batch = models.patient_classifier(scorer, size=SIZE), with_padding(cubes(3, 3), [0, 3, 1, 2])
     batch[2] = 0
+    if scorer == "ngcnn":
+        batch = batch, np.random.default_rng(0).random((3, 4, 29), np.float32)
     assert model.get_layer("candidates")(batch, training=True).shape == (3, 1)
     plain = gradients(model, batch, training=False)
     np.testing.assert_allclose(gradients(model, batch, training=True), plain, atol=1e-4 * np.abs(plain).max())
