@@ -67,13 +67,13 @@ def _ngcnn(road: Road, annotated: Source, labelled: Source) -> Run:
         denoiser=denoiser,
     )
     settings = MalignancySettings(
-        scorer="ngcnn", against="all", steps_per_epoch=60, epochs=6, learning_rate=1e-3
+        scorer="ngcnn", against="all", steps_per_epoch=80, epochs=12, learning_rate=1e-3
     )
     start = road.fit(settings, singles, "ngcnn")
     records = road.convert(
         labelled, RecordSettings(max_candidates=CANDIDATES, **cubes), "records", denoiser=denoiser
     )
-    return road.fit(PatientSettings(start_from=start.path, epochs=8), records, "run")
+    return road.fit(PatientSettings(start_from=start.path, epochs=12), records, "run")
 
 
 METHODS: dict[str, Callable[[Road, Source, Source], Run]] = {

@@ -4,11 +4,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from shutil import rmtree
+from shutil import copytree, rmtree
 
 from tfnodule.cohorts.tables import write_table
 from tfnodule.records.record_set import RecordSet
 from tools.benchmarks.turn import Inputs, Turn, laps
+
+COPIES = 3
+"""Of each scan. With ten alone, loading TensorFlow is a third of the time."""
 
 
 def keep_to(cores: int) -> None:
@@ -16,8 +19,12 @@ def keep_to(cores: int) -> None:
 
 
 def listing(inputs: Inputs) -> Path:
-    """A cohort table of the scans, whose labels mean nothing."""
-    rows = ([path, number % 2, number, number % 10] for number, path in enumerate(inputs.scans))
+    """A cohort table of the scans, each under several names. Its labels mean nothing."""
+    rows = []
+    for number, scan in enumerate(COPIES * inputs.scans):
+        if not (path := inputs.work / f"scan{number}").exists():
+            copytree(scan, path, copy_function=os.symlink)
+        rows.append([path, number % 2, path.name, number % 10])
     write_table(inputs.work / "scans.csv", ["path", "label", "patient", "fold"], rows)
     return inputs.work / "scans.csv"
 
@@ -30,4 +37,4 @@ def convert(inputs: Inputs, *, cores: int) -> Turn:
         lambda: subprocess.run([sys.executable, "-m", "tfnodule", *map(str, words)], check=True), 1
     )
     checksum = int(RecordSet.open(inputs.records).id[:8], 16)
-    return Turn([seconds / len(inputs.scans)], checksum, ["tensorflow"])
+    return Turn([seconds / COPIES / len(inputs.scans)], checksum, ["tensorflow"])

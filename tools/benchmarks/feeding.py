@@ -4,6 +4,7 @@ import tfnodule  # isort: skip  It comes before Keras, as in a user's program.
 
 import os
 import time
+from itertools import cycle
 
 import keras
 import numpy as np
@@ -43,16 +44,18 @@ def stream(inputs: Inputs, *, cores: int | None = None) -> Turn:
 
 def bare_step(inputs: Inputs, *, scorer: ScorerName, patients: int) -> Turn:
     task = prepare_task(PatientSettings(scorer=scorer), RecordSet.open(inputs.records))
-    model, batches = task.compiled(total_steps=100), _plain(inputs, patients)
-    seconds = laps(lambda: [model.train_on_batch(*batch) for batch in batches], 1 + STEPS // len(batches))
-    return Turn([float(np.mean(seconds[1:])) / len(batches) / patients], None, LIBRARIES)
+    model, batches = task.compiled(total_steps=100), cycle(_plain(inputs, patients))
+    seconds = laps(lambda: model.train_on_batch(*next(batches)), WARM_UP + STEPS)
+    return Turn([float(np.mean(seconds[WARM_UP:])) / patients], None, LIBRARIES)
 
 
 def fit_step(inputs: Inputs, *, scorer: ScorerName, patients: int, warps: bool) -> Turn:
     augmentation = Augmentation() if warps else Augmentation().turns_only()
     settings = PatientSettings(scorer=scorer, augmentation=augmentation)
     task, ends = prepare_task(settings, RecordSet.open(inputs.records)), []
-    clock = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+    clock = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_, **__: ends.append(time.perf_counter())
+    )
     # The last steps are not timed either, since the pipeline has nothing left to do during them.
     options: dict = {"steps": STEPS + 2 * WARM_UP, "callbacks": [clock], "verbose": 0}
     train(

@@ -31,7 +31,7 @@ def _fits(scorer: str, patients: int) -> Row:
             "and rotation, scale and noise": _call("feeding:fit_step", warps=True, **sizes),
         },
         prepare="feeding:prepare",
-        rounds=2,
+        rounds=1,
     )
 
 
