@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 Tensor = Any
@@ -12,6 +13,9 @@ Shape = tuple[int | None, ...]
 
 if keras.backend.backend() == "tensorflow":
     from tfnodule.models import cpu_gradient
+
+if np.__version__.startswith("1."):  # The s3 extra brings it, and Keras 3.16 passes it `copy=None`.
+    keras.Variable.__array__ = lambda self, dtype=None, copy=None: np.asarray(self.numpy(), dtype)
 
 
 def on_tensorflow_cpu() -> bool:
