@@ -92,7 +92,8 @@ def focus(x: Tensor) -> Tensor:
 
 def luna_net(x: Tensor) -> Tensor:
     """Batch norm, then four blocks of two convolutions and a pool."""
-    x = layers.BatchNormalization(momentum=0.9, synchronized=True, name="input_norm")(x)
+    synchronized = keras.backend.backend() == "tensorflow"  # The other backends refuse the option.
+    x = layers.BatchNormalization(momentum=0.9, synchronized=synchronized, name="input_norm")(x)
     for block, filters in enumerate([8, 16, 32, 64]):
         for name in (f"block{block}a", f"block{block}b"):
             x = layers.ReLU(name=f"{name}_relu")(Convolution(filters, 3, bias=True, name=name)(x))
