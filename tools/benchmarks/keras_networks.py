@@ -30,7 +30,10 @@ def prepare(inputs: Inputs) -> None:
 def _seeded(scorer: Any) -> keras.Model:
     keras.utils.set_random_seed(0)
     if scorer == "luna-net":
-        return tfnodule.models.candidate_classifier(scorer, size=32)
+        model = tfnodule.models.candidate_classifier(scorer, size=32)
+        head = scorer_of(model).get_layer("logit").kernel
+        head.assign(head / 10)  # On JAX the loss comes from the probability, which must not saturate.
+        return model
     return tfnodule.models.patient_classifier(scorer, "max")
 
 
