@@ -11,6 +11,8 @@ from tfnodule.errors import InputError
 from tfnodule.files import write_text
 
 ScorerName = Literal["compact", "focus", "resnet3d", "luna-net", "ngcnn"]
+SCORERS_WITH_FEATURES = ("ngcnn",)
+"""Their second input is each candidate's features."""
 ReductionName = Literal["max", "mean", "noisy-or", "leaky-noisy-or", "noisy-and"]
 FinderName = Literal["narrow", "published"]
 GridTaskName = Literal["detector", "malignancy-detector", "nodule", "grid-patient"]

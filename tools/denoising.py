@@ -16,6 +16,7 @@ from scipy import ndimage
 
 from tfnodule.cohorts.tables import POINT_HEADER, write_table
 from tfnodule.inference.pipeline import Pipeline
+from tfnodule.metrics.denoising import NOISE_LEVELS_HU
 from tfnodule.records.settings import RecordSettings, Source
 from tfnodule.runs.run import Run
 from tfnodule.scans.lungs import find_lungs
@@ -27,7 +28,6 @@ from tfnodule.training.settings import DenoiserSettings, MalignancySettings
 from tools.bundled.cohort import Data, alike
 from tools.bundled.columns import column
 
-LEVELS_HU = (0, 25, 50, 100)
 CLASSIFIER_NOISE_HU = 100
 EVERY_NTH_SLICE = 8
 FOLDS, TEST_FOLDS = 4, (2, 3)
@@ -85,13 +85,13 @@ def _print_errors(denoiser: Run, scans: list[Scan]) -> None:
     for scan in scans:
         inside = find_lungs(scan).on_grid(scan.grid)[::EVERY_NTH_SLICE]
         clean = replace(scan, hu=scan.hu[::EVERY_NTH_SLICE])
-        noisy = [_noisy(clean, level, rng) for level in LEVELS_HU]
+        noisy = [_noisy(clean, level, rng) for level in NOISE_LEVELS_HU]
         for name, rows in squares.items():
             results = (
                 filters[name](each.hu) if name in filters else pipeline.denoised(each).hu for each in noisy
             )
             rows.append([np.square(hu[inside] - clean.hu[inside].astype(float)).mean() for hu in results])
-    print(f"RMS error on {len(scans)} unseen scans, with added noise of {LEVELS_HU} HU")
+    print(f"RMS error on {len(scans)} unseen scans, with added noise of {NOISE_LEVELS_HU} HU")
     for name, rows in squares.items():
         print(f"  {name:20}", np.sqrt(np.mean(rows, axis=0)).round(1))
 

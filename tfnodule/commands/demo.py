@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from tfnodule.cluster import Cluster
-from tfnodule.commands.options import FLATTENED, Spark
+from tfnodule.commands.options import FLATTENED, Spark, cluster_at
 from tfnodule.demo.settings import DemoSettings
 
 
@@ -19,4 +18,4 @@ def demo(
     """
     from tfnodule.demo.road import run_demo
 
-    print(run_demo(settings or DemoSettings(), out, Cluster(spark) if spark else None).describe())
+    print(run_demo(settings or DemoSettings(), out, cluster_at(spark)).describe())

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from tfnodule.cluster import Cluster
-from tfnodule.commands.options import Records, Spark, add_tasks
+from tfnodule.commands.options import Records, Spark, add_tasks, cluster_at
 from tfnodule.training.settings import FitSettings
 
 
@@ -21,9 +20,7 @@ def _command(settings_type: type[FitSettings]) -> Callable:
         from tfnodule.checks.runs import summarise
         from tfnodule.training import fit as training
 
-        run = training.fit(
-            settings or settings_type(), records, out, cluster=Cluster(spark) if spark else None
-        )
+        run = training.fit(settings or settings_type(), records, out, cluster=cluster_at(spark))
         print(summarise(run).describe())
 
     return command

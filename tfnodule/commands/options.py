@@ -29,10 +29,14 @@ Records = Annotated[Path, Parameter(help="A record set's folder.")]
 RunFolder = Annotated[Path, Parameter(help="A run's folder.")]
 
 
+def cluster_at(spark: str | None) -> Cluster | None:
+    return Cluster(spark) if spark else None
+
+
 def where(workers: int | None, spark: str | None) -> int | Cluster | None:
     if workers and spark:
         raise InputError("with --spark, Spark's own settings choose the workers; leave out --workers")
-    return Cluster(spark) if spark else workers
+    return cluster_at(spark) or workers
 
 
 def add_tasks(app: App, command_for: Callable[[type[FitSettings]], Callable]) -> App:

@@ -15,7 +15,7 @@ from tfnodule.inference.surveys import SHORTLIST, clusters
 from tfnodule.jobs import exclusive
 from tfnodule.metrics import plots
 from tfnodule.metrics.classification import ClassificationMetrics
-from tfnodule.metrics.denoising import DenoisingMetrics
+from tfnodule.metrics.denoising import NOISE_LEVELS_HU, DenoisingMetrics
 from tfnodule.metrics.froc import FrocMetrics
 from tfnodule.metrics.sheets import contact_sheet, cube_tile
 from tfnodule.progress import progress_bar
@@ -32,7 +32,6 @@ from tfnodule.training.tasks import task_for
 
 METRICS, SCORES, NODULES, SCANS = "metrics.json", "scores.csv", "annotations.csv", "seriesuids.csv"
 WORST_ERRORS = 16
-NOISE_LEVELS_HU = (0, 25, 50, 100)
 
 
 def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) -> Verdict:

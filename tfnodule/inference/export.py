@@ -71,8 +71,7 @@ def _whole(run: Run, signatures: dict[TaskName, Signature]) -> Signature:
     if run.card.task != "malignancy" or not before:
         return own
     ours, theirs = run.card.data.settings, before.card.data.settings
-    is_alike = all(getattr(ours, name) == getattr(theirs, name) for name in ours.geometry)
-    if not is_alike or run.card.takes_features != before.card.takes_features:
+    if ours.differences(theirs, ours.geometry) or run.card.takes_features != before.card.takes_features:
         return own
 
     @tf.function(input_signature=own.input_signature, autograph=False)

@@ -2,6 +2,8 @@
 
 from tfnodule.metrics.results import Result, table_text
 
+NOISE_LEVELS_HU = (0, 25, 50, 100)
+
 
 class DenoisingMetrics(Result):
     scans: int

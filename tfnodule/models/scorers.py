@@ -9,7 +9,7 @@ from keras import layers
 from tfnodule.candidates.feature_names import USUAL_SIZES
 from tfnodule.errors import InputError
 from tfnodule.models.layers import Convolution, GroupNorm, Tensor
-from tfnodule.settings import ScorerName
+from tfnodule.settings import SCORERS_WITH_FEATURES, ScorerName
 
 # Most candidates are harmless. Starting low also keeps a noisy-OR of twenty from saturating.
 STARTING_LOGIT = -2.0
@@ -129,8 +129,6 @@ class Preset:
     size: int | None = None
     """It sees this much of a cube's middle; `None` for all."""
     ct_only: bool = False
-    features: bool = False
-    """Its second input is each candidate's features."""
 
 
 PRESETS: dict[ScorerName, Preset] = {
@@ -138,7 +136,7 @@ PRESETS: dict[ScorerName, Preset] = {
     "focus": Preset(focus),
     "resnet3d": Preset(resnet3d),
     "luna-net": Preset(luna_net, size=32, ct_only=True),
-    "ngcnn": Preset(ngcnn, ct_only=True, features=True),
+    "ngcnn": Preset(ngcnn, ct_only=True),
 }
 
 
@@ -155,7 +153,7 @@ def cube_scorer(name: ScorerName = "compact", *, size: int = 64, ct_only: bool =
         x = layers.Cropping3D([(margin // 2, margin - margin // 2)] * 3, dtype="uint8", name="middle")(x)
     if ct_only or preset.ct_only:
         x = x[..., :1]
-    features = [keras.Input((len(USUAL_SIZES),), name="features")] * preset.features
+    features = [keras.Input((len(USUAL_SIZES),), name="features")] * (name in SCORERS_WITH_FEATURES)
     x = preset.body(layers.Rescaling(1 / 255, name="unit_range")(x), *features)
     bias = keras.initializers.Constant(STARTING_LOGIT)
     logit = layers.Dense(1, bias_initializer=bias, dtype="float32", name="logit")(x)

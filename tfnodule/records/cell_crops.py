@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import permutations
 
 import tensorflow as tf
 
+from tfnodule.models.augmentation import ORDERS
 from tfnodule.records import streams
 from tfnodule.records.feeds import Feed
 from tfnodule.records.streams import Seed, reseed
@@ -80,7 +80,7 @@ def cut_crop(
 def _turned(crop: tf.Tensor, cells: tf.Tensor, seed: Seed) -> tuple[tf.Tensor, tf.Tensor]:
     """By one of a cube's 48 symmetries."""
     symmetry = tf.random.stateless_uniform((), seed, 0, 48, tf.int32)
-    axes = tf.gather(list(permutations(range(3))), symmetry // 8)
+    axes = tf.gather(ORDERS, symmetry // 8)
     mirrored = tf.where(tf.bitwise.bitwise_and(symmetry, [1, 2, 4]) > 0)[:, 0]
     crop, cells = (
         tf.ensure_shape(tf.reverse(tf.transpose(each, axes), mirrored), each.shape) for each in (crop, cells)

@@ -1,5 +1,6 @@
 """What a record set is made from, and how."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -130,6 +131,9 @@ class RecordSettings(Settings):
             return ()
         own = SCALING if self.is_grid else ("window_hu", "spacing_mm")
         return (*own, *["cube_size"] * (self.records in ("patients", "candidates", "nodules")))
+
+    def differences(self, other: Self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if getattr(self, name) != getattr(other, name)]
 
     @property
     def cube_shape(self) -> tuple[int, ...]:

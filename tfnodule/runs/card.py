@@ -6,7 +6,7 @@ from tfnodule.metrics.calibration import Calibration
 from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.records.settings import RecordSettings, Source
 from tfnodule.records.splits import Split
-from tfnodule.settings import Settings, TaskName
+from tfnodule.settings import SCORERS_WITH_FEATURES, Settings, TaskName
 
 
 class TrainingData(Settings):
@@ -49,7 +49,7 @@ class Card(Settings):
 
     @property
     def takes_features(self) -> bool:
-        return self.settings.get("scorer") == "ngcnn"
+        return self.settings.get("scorer") in SCORERS_WITH_FEATURES
 
     @property
     def score_name(self) -> str:

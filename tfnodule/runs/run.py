@@ -107,10 +107,9 @@ class Run:
 
     def require_fit(self, records: RecordSet, *names: str) -> None:
         """Refuses records that differ from those it learnt from in any of the named settings."""
-        for name in names:
+        for name in self.card.data.settings.differences(records.manifest.settings, names):
             ours, theirs = (getattr(each.settings, name) for each in (self.card.data, records.manifest))
-            if ours != theirs:
-                raise InputError(f"{records.path}: has {name} {theirs}, but {self.path} learnt from {ours}")
+            raise InputError(f"{records.path}: has {name} {theirs}, but {self.path} learnt from {ours}")
 
     def load_network(self) -> "keras.Model":
         import keras  # Here, since most uses of a run need only its card.

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfnodule.cluster import Cluster
 from tfnodule.files import remove
@@ -19,7 +18,7 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.records.streams import naming_damage
 from tfnodule.training.callbacks import Checkpoints, State, load_state, save_state, set_state, state_of
 from tfnodule.training.devices import Devices
-from tfnodule.training.finishing import save_run
+from tfnodule.training.finishing import log, save_run
 from tfnodule.training.preparing import prepare
 from tfnodule.training.settings import FitSettings
 from tfnodule.training.steps import train
@@ -73,14 +72,16 @@ def share_out(shards: Sequence[Shard], slots: int, *, whole_classes: bool) -> li
 
 def averaged(paths: Sequence[Path], examples: Sequence[int]) -> State:
     """One state in memory at a time."""
-    total = [np.zeros_like(values, float) for values in load_state(paths[0])]
+    total: State = []
     for path, share in zip(paths, np.divide(examples, sum(examples)), strict=True):
-        for sums, values in zip(total, state := load_state(path), strict=True):
+        state = load_state(path)
+        total = total or [np.zeros_like(values, float) for values in state]
+        for sums, values in zip(total, state, strict=True):
             sums += share * values
     return [sums.astype(values.dtype) for sums, values in zip(total, state, strict=True)]
 
 
-def fit_by_averaging(task: Task, checkpoints: Checkpoints, cluster: Cluster, out: Path, logs: Path) -> None:
+def fit_by_averaging(task: Task, checkpoints: Checkpoints, cluster: Cluster, out: Path) -> None:
     cluster.require_shared(out)
     job = Job(task.settings, task.records.path.absolute(), task.records.id, out.absolute())
     epochs = range(checkpoints.epochs, task.settings.epochs)
@@ -88,12 +89,8 @@ def fit_by_averaging(task: Task, checkpoints: Checkpoints, cluster: Cluster, out
     for epoch in progress_bar(epochs, title, total=epochs.stop, initial=epochs.start, unit="round"):
         if checkpoints.out_of_patience:
             break
-        figures = _round(task, job, checkpoints, cluster)
-        for name, loss in figures.items():
-            writer = tf.summary.create_file_writer(str(logs / ("train" if name == "loss" else "validation")))
-            with writer.as_default(epoch):
-                tf.summary.scalar("epoch_loss", loss)
-            writer.close()
+        for name, loss in _round(task, job, checkpoints, cluster).items():
+            log({"epoch_loss": loss}, out, "train" if name == "loss" else "validation", step=epoch)
     cluster.results(_finish, [(job, checkpoints.folder.absolute(), checkpoints.patience)])
 
 

@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,6 @@ from tfnodule import __version__
 from tfnodule.files import atomic, sha256_of_file
 from tfnodule.metrics import plots
 from tfnodule.metrics.calibration import Calibration
-from tfnodule.metrics.classification import ClassificationMetrics
 from tfnodule.models.classifiers import set_calibration
 from tfnodule.runs.card import Card, TrainingData
 from tfnodule.runs.run import CARD, NETWORK, copy_stages
@@ -38,7 +38,8 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
         metrics = scored.metrics(task.threshold(calibration))
         subject = "validation folds" + ", phantoms" * records.manifest.phantom
         plots.plot_scores(scored.labels, scored.scores, out / PLOTS, weights=scored.weights, subject=subject)
-        log_metrics(metrics, out / LOGS / "validation", step=checkpoints.best_epoch)
+        figures = {f"best/{name}": value for name, value in metrics if isinstance(value, int | float)}
+        log(figures, out, "validation", step=checkpoints.best_epoch)
     plots.plot_history(checkpoints.history, out / PLOTS / "history.png")
     with atomic(out / HISTORY) as draft:
         shutil.copyfile(checkpoints.folder / HISTORY, draft)
@@ -85,10 +86,10 @@ def _calibrate(network: keras.Model, scored: Scores) -> tuple[Calibration, Score
     return calibration, replace(scored, scores=calibration.apply(scored.scores))
 
 
-def log_metrics(metrics: ClassificationMetrics, folder: Path, *, step: int) -> None:
-    writer = tf.summary.create_file_writer(str(folder))
+def log(figures: Mapping[str, float], run: Path, split: str, *, step: int) -> None:
+    """For TensorBoard."""
+    writer = tf.summary.create_file_writer(str(run / LOGS / split))
     with writer.as_default(step):
-        for name, value in metrics:
-            if isinstance(value, int | float):
-                tf.summary.scalar(f"best/{name}", value)
+        for name, value in figures.items():
+            tf.summary.scalar(name, value)
     writer.close()

@@ -35,7 +35,7 @@ def fit(settings: FitSettings, records_path: Path, out: Path, *, cluster: Cluste
         else:
             _note_seen(task)
             if cluster:
-                fit_by_averaging(task, checkpoints, cluster, out, out / LOGS)
+                fit_by_averaging(task, checkpoints, cluster, out)
             else:
                 _fit_here(task, checkpoints, out)
         remove(out / CHECKPOINTS)

@@ -8,7 +8,7 @@ import keras_tuner
 
 from tfnodule.models.scorers import PRESETS
 from tfnodule.records.record_set import RecordSet
-from tfnodule.settings import Settings, Tuned
+from tfnodule.settings import SCORERS_WITH_FEATURES, Settings, Tuned
 from tfnodule.training.preparing import prepare
 from tfnodule.training.settings import FitSettings
 from tfnodule.training.steps import train
@@ -68,4 +68,5 @@ class HyperModel(keras_tuner.HyperModel):
     def _fits(self, choice: Any) -> bool:
         """A scorer may need larger cubes than the records hold, or features."""
         preset, held = PRESETS.get(choice), self.records.manifest.settings
-        return not preset or ((preset.size or 0) <= held.cube_size and (held.features or not preset.features))
+        has_inputs = held.features or choice not in SCORERS_WITH_FEATURES
+        return not preset or ((preset.size or 0) <= held.cube_size and has_inputs)

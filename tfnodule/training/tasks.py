@@ -7,13 +7,13 @@ import keras
 
 from tfnodule import models
 from tfnodule.models.classifiers import scorer_of
-from tfnodule.models.scorers import PRESETS
 from tfnodule.records.feeds import CandidateFeed, CropFeed, PatientFeed
 from tfnodule.records.patches import PatchFeed
 from tfnodule.records.record_set import RecordSet
 from tfnodule.records.schema import NODULE_GROUPS, Group
 from tfnodule.records.settings import Kind
 from tfnodule.runs.run import Run
+from tfnodule.settings import SCORERS_WITH_FEATURES
 from tfnodule.training.grid_tasks import CellTask, GridPatientTask, NoduleTask
 from tfnodule.training.settings import (
     CandidateSettings,
@@ -79,7 +79,7 @@ class DenoiserTask(Task[DenoiserSettings]):
 class CubeTask(ClassifierTask[AnyCubeSettings]):
     @property
     def _takes_features(self) -> bool:
-        return PRESETS[self.settings.scorer].features
+        return self.settings.scorer in SCORERS_WITH_FEATURES
 
     @cached_property
     def _augmentation(self) -> models.CubeAugmentation | None:
