@@ -4,7 +4,6 @@ from itertools import product
 
 import cv2
 import numpy as np
-import SimpleITK as sitk
 
 from tfnodule.scans.grid import Grid
 
@@ -60,6 +59,8 @@ def _sample_parallel(volume: np.ndarray, starts: np.ndarray, strides: np.ndarray
 
 
 def _sample_oblique(volume: np.ndarray, source: Grid, target: Grid, *, fill: float, out: np.ndarray) -> None:
+    import SimpleITK as sitk  # It is slow to load, and few scans are oblique.
+
     corners_zyx = source.to_index(target.to_world(list(product(*[(0, size - 1) for size in target.shape]))))
     needed = tuple(_span(along) for along in corners_zyx.T)
     if not volume[needed].size:
