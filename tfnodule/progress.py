@@ -1,7 +1,11 @@
 """Progress bars, on standard error."""
 
 import sys
+import threading
+import time
+import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from tqdm import tqdm
@@ -10,5 +14,17 @@ LOG_FILE_INTERVAL_S = 10
 
 
 def progress_bar(steps: Iterable | None, title: str, **options: Any) -> tqdm:
-    interval_s = 0.1 if sys.stderr.isatty() else LOG_FILE_INTERVAL_S
-    return tqdm(steps, desc=title, mininterval=interval_s, dynamic_ncols=True, **options)
+    on_terminal = sys.stderr.isatty()
+    interval_s = 0.1 if on_terminal else LOG_FILE_INTERVAL_S
+    bar = tqdm(steps, desc=title, mininterval=interval_s, dynamic_ncols=True, **options)
+    if on_terminal:
+        threading.Thread(target=_keep_time, args=[weakref.proxy(bar)], daemon=True).start()
+    return bar
+
+
+def _keep_time(bar: tqdm) -> None:
+    """A bar whose clock stands still through a long step looks like a hang."""
+    with suppress(ReferenceError):
+        while not bar.disable:
+            time.sleep(1)
+            bar.refresh()

@@ -64,7 +64,7 @@ def check_records(path: Path, *, quick: bool, draw: bool) -> Summary:
     manifest, summary, whole = records.manifest, summarise(records), []
     summary.notes += manifest.notes
     summary.problems += [f"{failure.id} was not converted: {failure.cause}" for failure in manifest.failures]
-    for shard in progress_bar(manifest.shards, "Checking", unit="shard", leave=False, delay=1):
+    for shard in progress_bar(manifest.shards, "Checking", unit="shard", leave=False):
         if damage := records.damage(shard, thorough=not quick):
             summary.problems.append(damage)
         else:
