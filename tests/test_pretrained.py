@@ -89,3 +89,9 @@ def test_labels_alone_are_enough_to_convert(made, scans, tmp_path):
     assert manifest.finder == Run.open(BUNDLED).card.id
     assert len(manifest.scans) == 3
     assert any(scan.candidates for scan in manifest.scans)
+
+
+def test_a_message_on_seen_scans_names_it_only_if_it_is_the_cause(finder):
+    known, bundled = [Run.open(BUNDLED).card.seen[:1]], Run.open(BUNDLED)
+    assert "--by-shape" in bundled.advice_on_seen(known)
+    assert bundled.advice_on_seen([["someone else"]]) == Run.open(finder).advice_on_seen(known) == ""

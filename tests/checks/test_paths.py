@@ -62,3 +62,11 @@ def test_a_damaged_stage_is_named(cli, patient_run, tmp_path):
 def test_records_are_drawn(cli, records, request, tmp_path):
     cli("check", request.getfixturevalue(records), "--sheet", tmp_path / "cubes.png")
     assert Image.open(tmp_path / "cubes.png").height > 1000
+
+
+def test_patients_folders_with_a_table_of_labels_are_a_cohort(cli, tmp_path):
+    for name in "ab":
+        (tmp_path / "own" / name).mkdir(parents=True)
+    write_table(labels := tmp_path / "labels.csv", ["id", "label"], [["a", 0], ["b", 1]])
+    assert "kdsb cohort" in cli("check", tmp_path / "own", "--labels", labels, "--quick")
+    assert "`kdsb`" in cli("convert", "table", tmp_path / "own", "--labels", labels, status=2)

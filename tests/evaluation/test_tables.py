@@ -29,3 +29,13 @@ def test_patients_seen_in_training_stay_out_of_the_headline(cli, tmp_path):
         "scores without a label, left out: 1 ('d')",
         "labels without a score, left out: 1 ('e')",
     ]
+
+
+def test_listed_scans_without_a_finding_are_pointed_out(cli, tmp_path):
+    for name, column, value in (("found", "probability", 0.9), ("nodules", "diameter_mm", 6)):
+        (tmp_path / f"{name}.csv").write_text(f"seriesuid,coordX,coordY,coordZ,{column}\na,0,0,0,{value}\n")
+    (tmp_path / "scans.csv").write_text("a\nb\n")
+    tables = "--annotations", tmp_path / "nodules.csv", "--scans", tmp_path / "scans.csv"
+    assert cli("evaluate", "froc", tmp_path / "found.csv", *tables, "--json")["notes"] == [
+        "scans in scans.csv without a finding, whose nodules count as missed: 1 ('b')"
+    ]

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import keras
 import numpy as np
@@ -83,3 +85,11 @@ def test_short_epochs_reach_every_record_of_a_shard(patients):
     feed = PatientFeed(records=RecordSet.open(patients), memory_mb=0)
     cubes, _ = whole(training_batches(feed, [0], batch_size=1, steps=1, epochs=range(20), seed=(0, 0)))
     assert len(set(fingerprints(cubes))) == 3
+
+
+def test_a_users_program_gets_no_warning_that_names_patients(patients):
+    program = (
+        f"import tfnodule; tfnodule.settings.Augmentation(); tfnodule.records.dataset({str(patients)!r})"
+    )
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stderr
+    assert RecordSet.open(patients).manifest.scans[0].id not in said

@@ -50,6 +50,6 @@ def _check(path: Path, settings: CheckSettings, workers: int | None) -> Summary:
         raise InputError(f"{path}: is a command's output, but no finished run or record set")
     if is_remote(path):
         raise InputError(f"{path}: has no {MANIFEST}, and only records can lie on object storage")
-    if layout := guess_layout(path):
+    if layout := guess_layout(path, settings.labels, settings.label_name):
         return check_cohort(layout, path, settings, workers)
     return check_scan(path, series=settings.series, draw=bool(settings.sheet))

@@ -19,8 +19,11 @@ def summarise(run: Run) -> Summary:
         "Score": card.score_name,
         "Scans": f"{data.training_scans:,} for training, {data.validation_scans:,} for validation",
         "Folds": describe_split(data.split),
-        "Epochs": f"{card.epochs} ({card.steps:,} steps); the weights are from epoch {card.best_epoch}",
     }
+    if not card.is_adopted:
+        facts["Epochs"] = (
+            f"{card.epochs} ({card.steps:,} steps); the weights are from epoch {card.best_epoch}"
+        )
     notes = ["it learnt from phantoms, so its scores say nothing of patients"] * card.phantom
     if metrics := card.metrics:
         facts["Calibration"] = card.calibration.describe()
@@ -37,6 +40,8 @@ def summarise(run: Run) -> Summary:
 
 def _network(run: Run) -> str:
     """The settings that shape it."""
+    if run.card.is_adopted:
+        return "trained by your own code"
     layout = {name: run.card.settings[name] for name in TASK_SETTINGS[run.card.task].layout}
     shown = (value if isinstance(value, str) else f"{name} {value}" for name, value in layout.items())
     return ", ".join(shown) or run.card.task

@@ -15,9 +15,13 @@ SCANS = "stage1"
 def looks_like_kdsb(source: Path) -> bool:
     if (source / SCANS).is_dir() or (source / LABELS).is_file():
         return True
-    ids = {folder.name for folder in _patient_folders(source)}
     beside = source.parent / LABELS
-    return bool(ids) and beside.is_file() and not ids.isdisjoint(read_labels(beside))
+    return beside.is_file() and names_folders(beside, source)
+
+
+def names_folders(labels: Path, source: Path, label_name: str | None = None) -> bool:
+    ids = {folder.name for folder in _patient_folders(source)}
+    return bool(ids) and not ids.isdisjoint(read_labels(labels, label_name))
 
 
 def find_labels(source: Path) -> Path:

@@ -8,7 +8,7 @@ from tfnodule.cohorts.cohort import NO_FOLD, Case, Cohort, counted
 from tfnodule.cohorts.folders import absolute
 from tfnodule.cohorts.folds import deal_folds
 from tfnodule.cohorts.ids import id_key
-from tfnodule.cohorts.kdsb import find_labels, looks_like_kdsb, read_kdsb
+from tfnodule.cohorts.kdsb import find_labels, looks_like_kdsb, names_folders, read_kdsb
 from tfnodule.cohorts.lidc import looks_like_lidc, read_lidc
 from tfnodule.cohorts.listing import read_listing
 from tfnodule.cohorts.luna16 import looks_like_luna16, read_luna16
@@ -20,7 +20,7 @@ from tfnodule.settings import LayoutName
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def guess_layout(path: Path) -> LayoutName | None:
+def guess_layout(path: Path, labels: Path | None = None, label_name: str | None = None) -> LayoutName | None:
     """The layout of the cohort at `path`; `None` for anything else, such as a scan, a record set or a run."""
     path = absolute(path)
     if not path.is_dir():
@@ -29,7 +29,9 @@ def guess_layout(path: Path) -> LayoutName | None:
         return "kdsb"
     if looks_like_luna16(path):
         return "luna16"
-    return "lidc" if looks_like_lidc(path) else None
+    if looks_like_lidc(path):
+        return "lidc"
+    return "kdsb" if labels and names_folders(labels, path, label_name) else None
 
 
 def read_cohort(
@@ -48,6 +50,11 @@ def read_cohort(
     source = absolute(source)
     if layout != "table" and not source.is_dir():
         raise InputError(f"{source}: {'not a' if source.exists() else 'no such'} folder")
+    if layout == "table" and source.is_dir():
+        raise InputError(
+            f"{source}: is a folder, not a table of `path,label`; for patients' folders and a table of "
+            "`id,label`, the layout is `kdsb`, with --labels"
+        )
     match layout:
         case "luna16":
             cohort = read_luna16(source, annotations)

@@ -55,7 +55,7 @@ def _source(path: Path, **tables: Any) -> Source:
     """Read now, since a fault in the second cohort should not come to light after days of training."""
     from tfnodule.cohorts.read import guess_layout, read_cohort
 
-    if not (layout := guess_layout(path)):
+    if not (layout := guess_layout(path, tables.get("labels"), tables.get("label_name"))):
         raise InputError(f"{path}: is not LUNA16, LIDC-IDRI, KDSB or a cohort table")
     read_cohort(layout, path, **tables)
     return Source(layout=layout, path=path, **tables).absolute()

@@ -56,7 +56,7 @@ def cross_validate(
     ):
         for name, split in zip(members, splits, strict=True):
             if not (out / name / EVALUATION / METRICS).exists():
-                logger.info("%s of %d: the test is fold %s.", name, count, ", ".join(map(str, split.test)))
+                logger.info("Run %s of %d, tested on folds %s.", name, count, ", ".join(map(str, split.test)))
                 _Fold(records.manifest, split, out / WORK, name, workers).run(settings, records, out / name)
             remove(out / WORK / name)
         remove(out / WORK)
@@ -106,6 +106,8 @@ class _Fold:
         """`run` itself if none of it learnt from the cohort; otherwise its recipe again, on this split."""
         if not any(run.has_seen(scan.hashes) for scan in self.original.scans):
             return run
+        if run.card.is_adopted:
+            raise InputError(f"{run.path}: has seen this cohort, and only your own code can train it again")
         data, clean = run.card.data, self._cleaned(run.earlier, run.denoiser)
         original = settings_of(run.card)
         if original.start_from and Run.open(original.start_from).card.id != run.card.started_from:

@@ -35,6 +35,10 @@ def evaluate_findings(
         seen |= read_seen(findings.with_name(PATIENTS), SERIES_NAMES)
     if seen := seen & listed:
         require_unseen(findings, unseen=len(listed - seen), seen=len(seen))
+    notes += counted(
+        f"scans in {scans.name} without a finding, whose nodules count as missed",
+        listed - seen - set(found.seriesuids),
+    )
     ignored = read_points(excluded, "diameter_mm") if excluded else Points.none()
     metrics = froc_metrics(found, read_points(annotations, "diameter_mm"), ignored, sorted(listed - seen))
     if plot:

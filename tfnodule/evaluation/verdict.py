@@ -26,8 +26,8 @@ class Verdict:
         return "\n".join([self.metrics.describe(), *seen, *(f"Note: {note}" for note in self.notes)])
 
 
-def require_unseen(source: object, *, unseen: int, seen: int) -> None:
+def require_unseen(source: object, *, unseen: int, seen: int, advice: str = "") -> None:
     if not unseen:
         raise InputError(
-            f"{source}: all {seen:,} scans were seen in training, so none is held out to test on"
+            f"{source}: all {seen:,} scans were seen in training, so none is held out to test on{advice}"
         )

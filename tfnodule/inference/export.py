@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 def export(runs: Sequence[Run], base_path: Path) -> Path:
     """Saves a run, or an ensemble's runs, as the next version, which appears only when it is whole."""
+    logger.info("Exporting to %s.", base_path)
     prefixes = [f"{run.path.name}_" for run in runs] if len(runs) > 1 else [""]
     stages = {
         prefix + task: stage

@@ -5,7 +5,10 @@ import os
 from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
+
 from tfnodule.candidates.feature_names import FEATURE_NAMES
+from tfnodule.errors import InputError
 from tfnodule.inference.networks import LocalNetworks, Networks, ServedNetworks
 from tfnodule.inference.pipeline import Pipeline
 from tfnodule.inference.results import Finding, Prediction
@@ -64,6 +67,19 @@ class Model:
                 for finding, row in zip(findings, rows, strict=True)
             ]
         return prediction.model_copy(update={"findings": tuple(findings)})
+
+    def cubes(self, scan: Scan | str | os.PathLike) -> np.ndarray:
+        """What the run's own stage scores, and so its export takes: (findings, size, size, size, 2).
+
+        They are in the order of `predict`'s findings. Of an ensemble they are the first run's.
+        """
+        run, pipeline = self.runs[0], self._pipelines[0]
+        if not (settings := run.card.data.settings).has_candidates:
+            raise InputError(f"{run.path}: is a {run.card.task} run, which takes no candidates' cubes")
+        run.require_stages(listed_candidates=False)
+        survey = pipeline.survey(pipeline.denoised(scan if isinstance(scan, Scan) else read_scan(scan)))
+        found = pipeline.candidates(survey, settings, for_patient="patient" in run.stages)
+        return survey.cubes([each.centre_xyz for each in found], settings)
 
 
 def load(

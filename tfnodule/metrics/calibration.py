@@ -35,8 +35,13 @@ class Calibration(Result):
         return _sigmoid(self.slope * _logit(probabilities) + self.intercept)
 
     @classmethod
-    def fit(cls, labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> "Calibration":
-        """Fits held-out scores. One class alone says nothing about the line, and gives the identity."""
+    def fit(
+        cls, labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None, *, damping: float = 1
+    ) -> "Calibration":
+        """Fits held-out scores. One class alone says nothing about the line, and gives the identity.
+
+        The scores' logits were divided by `damping`, and the line is for those that were not.
+        """
         from scipy.optimize import minimize  # Here, since loading a calibration needs no optimiser.
 
         scored = Scored.of(labels, scores, weights)
@@ -48,7 +53,7 @@ class Calibration(Result):
         # Platt's targets: n cases of a class, all told apart, justify (n + 1) / (n + 2) and not certainty.
         positives, negatives = weight[positive].sum(), weight[~positive].sum()
         targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-        logits = _logit(scored.scores)
+        logits = damping * _logit(scored.scores)
 
         def loss_and_gradient(line: np.ndarray) -> tuple[float, list[float]]:
             slope, intercept = line

@@ -4,11 +4,14 @@ from tfnodule.models.augmentation import CubeAugmentation
 from tfnodule.models.classifiers import candidate_classifier, candidate_scores, patient_classifier
 from tfnodule.models.denoising import correntropy_metric, denoiser
 from tfnodule.models.grid import cell_loss, detector, feature_classifier, nodule_classifier
+from tfnodule.models.layers import Convolution, GroupNorm
 from tfnodule.models.scorers import cube_scorer
 from tfnodule.models.unet import finder_loss, unet
 
 __all__ = [
+    "Convolution",
     "CubeAugmentation",
+    "GroupNorm",
     "candidate_classifier",
     "candidate_scores",
     "cell_loss",

@@ -1,5 +1,6 @@
 """Classifiers: a scorer on one cube, or shared by all of a patient's candidates and then reduced."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops, tree
 
+from tfnodule.errors import InputError
 from tfnodule.models.layers import Shape, Tensor, on_tensorflow_cpu
 from tfnodule.models.reductions import PADDING_LOGIT, Reduction
 from tfnodule.models.scorers import cube_scorer
@@ -128,7 +130,20 @@ def set_calibration(classifier: keras.Model, slope: float, intercept: float) -> 
 
 
 def _scorer(scorer: ScorerName | keras.Model, size: int, ct_only: bool) -> keras.Model:
-    return scorer if isinstance(scorer, keras.Model) else cube_scorer(scorer, size=size, ct_only=ct_only)
+    if not isinstance(scorer, keras.Model):
+        return cube_scorer(scorer, size=size, ct_only=ct_only)
+    if not scorer.built or not hasattr(scorer, "inputs"):
+        raise InputError(
+            f"the scorer {scorer.name!r} must begin with a keras.Input, which gives the cubes' size"
+        )
+    if (shape := scorer.output_shape)[1:] != (1,):
+        raise InputError(f"the scorer {scorer.name!r} must give one logit for each cube, not {shape}")
+    *_, last = _within(scorer)
+    if getattr(last, "activation", None) in (keras.activations.sigmoid, keras.activations.softmax):
+        raise InputError(
+            f"the scorer {scorer.name!r} must give a logit; take the activation off {last.name!r}"
+        )
+    return scorer
 
 
 def candidate_classifier(
@@ -156,6 +171,12 @@ def patient_classifier(
     for layer in _within(network):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = False
+            if network is scorer and not ops.any(layer.moving_mean):
+                warnings.warn(
+                    f"batch norm is frozen in a patient classifier, and {layer.name!r} is untrained; "
+                    "use GroupNorm, or first train the scorer in a candidate_classifier",
+                    stacklevel=2,
+                )
     is_random = any(getattr(layer, "seed_generator", None) for layer in _within(network))
     cubes = _inputs_for(network, None)
     logits = ScoreCandidates(network, winner_only=reduction == "max" and not is_random, name="candidates")(

@@ -7,9 +7,12 @@ import keras
 import numpy as np
 from keras import ops
 
+from tfnodule.errors import InputError
+
 Tensor = Any
 """A tensor of whichever backend Keras runs on."""
 Shape = tuple[int | None, ...]
+TENSOR_CORE_CHANNELS = 8
 
 if keras.backend.backend() == "tensorflow":
     from tfnodule.models import cpu_gradient
@@ -52,11 +55,30 @@ class Convolution(keras.Layer):
             return ops.reshape(mixed, (-1, *volumes.shape[1:-1], self.filters))
         if training and on_tensorflow_cpu():
             return cpu_gradient.conv3d(volumes, self.kernel, stride=self.stride)
+        is_whole = all(size and size % self.stride == 0 for size in volumes.shape[1:-1])
+        if self.compute_dtype != "float32" and volumes.shape[-1] < TENSOR_CORE_CHANNELS and is_whole:
+            return _folded_convolution(volumes, self.kernel, self.stride)
         return ops.conv(volumes, self.kernel, strides=self.stride, padding="same")
 
     def get_config(self) -> dict[str, Any]:
         own = {"filters": self.filters, "size": self.size, "stride": self.stride, "bias": self.has_bias}
         return super().get_config() | own
+
+
+def _folded_convolution(volumes: Tensor, kernel: Tensor, stride: int) -> Tensor:
+    """The same sums at stride 1, with each stride³ of voxels as channels, to fill a GPU's tensor cores."""
+    reach = max(kernel.shape[0] - stride, 0)
+    before = -(reach // 2) % stride
+    kernel = ops.pad(kernel, [(before, -(before + kernel.shape[0]) % stride)] * 3 + [(0, 0)] * 2)
+    kernel = ops.moveaxis(_folded(ops.moveaxis(kernel, -1, 0), stride), 0, -1)
+    return ops.conv(_folded(volumes, stride), kernel, padding="same")
+
+
+def _folded(volumes: Tensor, side: int) -> Tensor:
+    depth, height, width = (size // side for size in volumes.shape[1:-1])
+    row = side * volumes.shape[-1]
+    blocks = ops.reshape(volumes, (-1, side, height, side, width, row))
+    return ops.reshape(ops.transpose(blocks, (0, 2, 4, 1, 3, 5)), (-1, depth, height, width, side**2 * row))
 
 
 @keras.saving.register_keras_serializable(package="tfnodule")
@@ -71,6 +93,8 @@ class GroupNorm(keras.Layer):
     EPSILON = 1e-3
 
     def build(self, input_shape: Shape) -> None:
+        if input_shape[-1] is None or input_shape[-1] % self.GROUPS:
+            raise InputError(f"{self.name} needs a multiple of {self.GROUPS} channels, not {input_shape[-1]}")
         self.gamma = self.add_weight(shape=input_shape[-1:], initializer="ones", name="gamma", autocast=False)
         self.beta = self.add_weight(shape=input_shape[-1:], initializer="zeros", name="beta", autocast=False)
 

@@ -21,6 +21,8 @@ PREFETCHED_BATCHES = 2
 _USUAL_AUGMENTATION = Augmentation()
 
 
+# AutoGraph has nothing to convert here, and its warnings would print the manifest with the patients' ids.
+@tf.autograph.experimental.do_not_convert
 def dataset(
     path: str | os.PathLike,
     split: SplitName = "train",
@@ -88,6 +90,7 @@ def validation_batches(examples: tf.data.Dataset, count: int, batch_size: int) -
     return _batched(weighted.concatenate(blanks), total, batch_size)
 
 
+@tf.autograph.experimental.do_not_convert
 def training_batches(
     feed: Feed, folds: Folds, *, batch_size: int, steps: int, epochs: range, seed: tuple[int, int]
 ) -> tf.data.Dataset:

@@ -35,9 +35,9 @@ class Card(Settings):
     versions: dict[str, str]
     data: TrainingData
     started_from: str | None = None
-    epochs: int
-    best_epoch: int
-    steps: int
+    epochs: int | None = None
+    best_epoch: int | None = None
+    steps: int | None = None
     calibration: Calibration = Calibration()
     """Already part of the network."""
     threshold: float = 0.5
@@ -46,6 +46,11 @@ class Card(Settings):
     """On the validation folds, which chose the epoch and the calibration: not a test."""
     seen: tuple[str, ...]
     """Hashes of what this stage, its earlier ones and its starting weights trained or validated on."""
+
+    @property
+    def is_adopted(self) -> bool:
+        """The user's own code trained it, so of its training only the folds are known."""
+        return self.epochs is None
 
     @property
     def takes_features(self) -> bool:

@@ -1,7 +1,7 @@
 """A run: a folder that stands alone, with the earlier stages that it needs inside it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 CARD = "card.json"
 NETWORK = "model.keras"
 ENSEMBLE = "ensemble.json"
+BEST = "best"
+"""In a search, the folder of its best run."""
 EARLIER = "earlier"
 """In a run or a record set, the folder of the run that gave its candidates."""
 DENOISER = "denoiser"
@@ -41,6 +43,10 @@ class Run:
         path = located(path)
         if (path / ENSEMBLE).is_file():
             raise InputError(f"{path}: is an ensemble, where one run is needed, such as {path / 'fold0'}")
+        if (path / BEST / CARD).is_file():
+            raise InputError(f"{path}: is a search, whose best run is {path / BEST}")
+        if path.suffix == ".keras":
+            raise InputError(f"{path}: is a network alone; `tfnodule.save_run` makes a run of one")
         if not (path / CARD).is_file():
             raise InputError(f"{path}: has no {CARD}, so it is not a run, or `fit` has not finished")
         card = Card.read(path / CARD)
@@ -69,6 +75,16 @@ class Run:
     @cached_property
     def _seen(self) -> frozenset[str]:
         return frozenset(self.card.seen)
+
+    def advice_on_seen(self, scans_hashes: Iterable[Collection[str]]) -> str:
+        """To end a message on held-out scans that it has seen. Users do not expect that of the default."""
+        bundled = Run.open(BUNDLED)
+        ids = [{stage.card.id for stage in run.stages.values()} for run in (self, bundled)]
+        if ids[0].isdisjoint(ids[1]) or not any(map(bundled.has_seen, scans_hashes)):
+            return ""
+        return (
+            "; the bundled model learnt from LIDC-IDRI, so convert with --by-shape or a --finder of your own"
+        )
 
     def has_seen(self, hashes: Collection[str]) -> bool:
         return any(not stage._seen.isdisjoint(hashes) for stage in self.stages.values())
@@ -116,7 +132,12 @@ class Run:
 
         import tfnodule.models  # noqa: F401  Registers the layers.
 
-        return keras.saving.load_model(str(self.path / NETWORK), compile=False, safe_mode=True)
+        try:
+            return keras.saving.load_model(str(self.path / NETWORK), compile=False, safe_mode=True)
+        except TypeError as error:
+            raise InputError(
+                f"{self.path}: has a layer that Keras does not know; use it from Python that defines it"
+            ) from error
 
     def copy_to(self, folder: Path) -> None:
         """Copies what prediction needs, and leaves logs and plots."""

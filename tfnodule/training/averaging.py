@@ -18,7 +18,7 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.records.streams import naming_damage
 from tfnodule.training.callbacks import Checkpoints, State, load_state, save_state, set_state, state_of
 from tfnodule.training.devices import Devices
-from tfnodule.training.finishing import log, save_run
+from tfnodule.training.finishing import log, save_checkpoint
 from tfnodule.training.preparing import prepare
 from tfnodule.training.settings import FitSettings
 from tfnodule.training.steps import train
@@ -182,4 +182,4 @@ def _finish(ending: tuple[Job, Path, int]) -> None:
     """Calibration reads the validation records, so this too is an executor's work."""
     job, folder, patience = ending
     task, checkpoints = _task(job), Checkpoints(folder, patience=patience)
-    save_run(task, checkpoints, job.out, steps=checkpoints.epochs * task.steps(task.batch_size))
+    save_checkpoint(task, checkpoints, job.out, steps=checkpoints.epochs * task.steps(task.batch_size))

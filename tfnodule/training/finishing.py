@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -23,26 +24,36 @@ from tfnodule.training.scoring import Scores
 from tfnodule.training.task import Task
 
 LOGS, PLOTS = "logs", "plots"
+DAMPING = 16
+"""Logits are divided by this to be read, since in float32 all above 17 give a probability of 1."""
 
 
-def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> None:
-    """The card comes last, since it is what makes the folder a run."""
-    records, split = task.records, task.split
+def save_checkpoint(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> None:
     # Built anew, it holds nothing of the strategy, the optimiser or a GPU's precision.
     network = task.network()
     checkpoints.load_best(network)
-    calibration, metrics = Calibration(), None
-    if task.feed.count(split.validation) and (scored := task.scores(network, split.validation)):
+    plots.plot_history(checkpoints.history, out / PLOTS / "history.png")
+    with atomic(out / HISTORY) as draft:
+        shutil.copyfile(checkpoints.folder / HISTORY, draft)
+    training = {"epochs": checkpoints.epochs, "best_epoch": checkpoints.best_epoch, "steps": steps}
+    write_run(task, network, out, settings=task.settings.model_dump(mode="json"), **training)
+
+
+def write_run(task: Task, network: keras.Model, out: Path, **training: Any) -> None:
+    """`training` are the card's fields on that. The card comes last, since it makes the folder a run."""
+    records, split = task.records, task.split
+    calibration, scored, metrics = Calibration(), None, None
+    if task.feed.count(split.validation):
         if task.calibrates:
-            calibration, scored = _calibrate(network, scored)
+            calibration, scored = _calibrate(task, network)
+        else:
+            scored = task.scores(network, split.validation)
+    if scored:
         metrics = scored.metrics(task.threshold(calibration))
         subject = "validation folds" + ", phantoms" * records.manifest.phantom
         plots.plot_scores(scored.labels, scored.scores, out / PLOTS, weights=scored.weights, subject=subject)
         figures = {f"best/{name}": value for name, value in metrics if isinstance(value, int | float)}
-        log(figures, out, "validation", step=checkpoints.best_epoch)
-    plots.plot_history(checkpoints.history, out / PLOTS / "history.png")
-    with atomic(out / HISTORY) as draft:
-        shutil.copyfile(checkpoints.folder / HISTORY, draft)
+        log(figures, out, "validation", step=training.get("best_epoch", 0))
     with atomic(out / NETWORK) as draft:
         network.save(draft)
     copy_stages(task.earlier, task.denoiser, out)
@@ -54,7 +65,6 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
         id=sha256_of_file(out / NETWORK),
         label_meaning=task.label_meaning,
         phantom=records.manifest.phantom,
-        settings=task.settings.model_dump(mode="json"),
         versions={"tfnodule": __version__, "python": platform.python_version()}
         | {"keras": version("keras"), "tensorflow": tf.__version__},
         data=TrainingData(
@@ -69,21 +79,23 @@ def save_run(task: Task, checkpoints: Checkpoints, out: Path, *, steps: int) -> 
             validation_scans=len(records.scans(split.validation)),
         ),
         started_from=task.start.card.id if task.start else None,
-        epochs=checkpoints.epochs,
-        best_epoch=checkpoints.best_epoch,
-        steps=steps,
         calibration=calibration,
         threshold=task.threshold(calibration),
         metrics=metrics,
         seen=tuple(sorted(seen.union(*(run.card.seen for run in task.before)))),
+        **training,
     )
     card.write(out / CARD)
 
 
-def _calibrate(network: keras.Model, scored: Scores) -> tuple[Calibration, Scores]:
-    calibration = Calibration.fit(scored.labels, scored.scores, scored.weights)
-    set_calibration(network, calibration.slope, calibration.intercept)
-    return calibration, replace(scored, scores=calibration.apply(scored.scores))
+def _calibrate(task: Task, network: keras.Model) -> tuple[Calibration, Scores]:
+    set_calibration(network, 1 / DAMPING, 0)
+    damped = task.scores(network, task.split.validation)
+    assert damped is not None
+    line = Calibration.fit(damped.labels, damped.scores, damped.weights, damping=DAMPING)
+    set_calibration(network, line.slope, line.intercept)
+    undamped = Calibration(slope=line.slope * DAMPING, intercept=line.intercept)
+    return line, replace(damped, scores=undamped.apply(damped.scores))
 
 
 def log(figures: Mapping[str, float], run: Path, split: str, *, step: int) -> None:

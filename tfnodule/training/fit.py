@@ -14,7 +14,7 @@ from tfnodule.runs.run import CARD, DENOISER, EARLIER, NETWORK, Run
 from tfnodule.training.averaging import fit_by_averaging
 from tfnodule.training.callbacks import HISTORY, Checkpoints, Progress
 from tfnodule.training.devices import Devices
-from tfnodule.training.finishing import LOGS, save_run
+from tfnodule.training.finishing import LOGS, save_checkpoint
 from tfnodule.training.preparing import job_of, prepare
 from tfnodule.training.settings import FitSettings
 from tfnodule.training.steps import train
@@ -47,7 +47,7 @@ def _fit_here(task: Task, checkpoints: Checkpoints, out: Path) -> None:
     batch_size = devices.even_batch(task.batch_size)
     if checkpoints.epochs < task.settings.epochs and not checkpoints.out_of_patience:
         _resume(task, checkpoints, devices, batch_size, out / LOGS)
-    save_run(task, checkpoints, out, steps=checkpoints.epochs * task.steps(batch_size))
+    save_checkpoint(task, checkpoints, out, steps=checkpoints.epochs * task.steps(batch_size))
 
 
 def _note_seen(task: Task) -> None:
@@ -56,9 +56,10 @@ def _note_seen(task: Task) -> None:
     held_out = records.scans(task.split.test)
     if seen := sum(any(run.has_seen(scan.hashes) for run in task.before) for scan in held_out):
         logger.info(
-            "Note: an earlier stage has seen %d of the %d test scans; `evaluate` will leave them out.",
+            "Note: an earlier stage has seen %d of the %d test scans; `evaluate` will leave them out%s.",
             seen,
             len(held_out),
+            task.earlier.advice_on_seen(scan.hashes for scan in held_out) if task.earlier else "",
         )
 
 

@@ -35,7 +35,9 @@ class FitSettings(Settings):
 
     epochs: int = Field(default=30, ge=1, description="The most passes over the training folds.")
     batch_size: BatchSize = 32
-    steps_per_epoch: int | None = Field(default=None, ge=1, description="By default, enough for one pass.")
+    steps_per_epoch: int | None = Field(
+        default=None, ge=1, description="By default one pass, or for a finder at least 200."
+    )
     optimizer: Annotated[Literal["adam", "sgd"], Tuned()] = Field(
         default="adam", description="The optimiser."
     )

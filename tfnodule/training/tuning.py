@@ -20,14 +20,14 @@ from tfnodule.errors import InputError, TrainingError
 from tfnodule.files import atomic, remove, write_text
 from tfnodule.jobs import claim
 from tfnodule.metrics.calibration import Calibration
-from tfnodule.runs.run import Run
+from tfnodule.runs.run import BEST, Run
 from tfnodule.training.callbacks import HISTORY
 from tfnodule.training.fit import fit
 from tfnodule.training.hypermodel import HyperModel
 from tfnodule.training.preparing import job_of, prepare
 from tfnodule.training.settings import FitSettings, SearchSettings
 
-BEST, TRIALS, FAILURE = "best", "trials", "failure.txt"
+TRIALS, FAILURE = "trials", "failure.txt"
 logger = logging.getLogger(__name__)
 
 
