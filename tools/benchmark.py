@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +27,7 @@ def main(
     raw: Path | None = None,
     compressed: Path | None = None,
     backend: Literal["tensorflow", "jax"] = "tensorflow",
+    rounds: int | None = None,
     out: Path | None = None,
 ) -> None:
     """Time each step beside its peers, which the `bench` extra installs.
@@ -34,6 +37,7 @@ def main(
         raw: A folder with a folder of uncompressed DICOM for each of ten patients.
         compressed: A compressed DICOM series.
         backend: Keras's. On JAX only the networks are timed.
+        rounds: Turns for each contender, in place of each row's own number.
         out: A JSON file for the results.
     """
     has_all = raw and compressed and backend == "tensorflow"
@@ -50,8 +54,10 @@ def main(
     os.environ["KERAS_BACKEND"], results = backend, {}
     with tempfile.TemporaryDirectory() as work:
         paths = [work, *(str((path or Path()).resolve()) for path in (raw, compressed))]
-        for name in rows or possible:
-            results[name] = _measure(name, ROWS[name], paths)
+        for name in rows or (
+            each for each in possible if shutil.which("nvidia-smi") or not ROWS[each].needs_gpu
+        ):
+            results[name] = _measure(name, replace(ROWS[name], rounds=rounds or ROWS[name].rounds), paths)
             _show(ROWS[name], results[name])
             if out:
                 out.write_text(json.dumps(results, indent=2) + "\n")
@@ -100,7 +106,7 @@ def _show(row: Row, results: dict[str, dict]) -> None:
     print(row.title)
     for contender, result in results.items():
         versions = ", ".join(" ".join(each) for each in result["versions"].items())
-        figures = "{seconds:9.4f} s{ratio:8.2f}x{peak_mb:8.0f} MB  {device}".format(**result)
+        figures = "{seconds:10.5f} s{ratio:8.2f}x{peak_mb:8.0f} MB  {device}".format(**result)
         print(
             f"  {contender:32}{figures}  {versions}" + "; same answer" * result["answer_compared"], flush=True
         )

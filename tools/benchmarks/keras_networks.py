@@ -2,6 +2,8 @@
 
 import tfnodule  # isort: skip  It comes before Keras, as in a user's program.
 
+import time
+from itertools import count
 from typing import Any
 
 import keras
@@ -9,10 +11,11 @@ import numpy as np
 
 from tfnodule.inference.planes import mean_of_planes
 from tfnodule.inference.surveys import SHORTLIST
+from tfnodule.models import layers
 from tfnodule.models.classifiers import scorer_of
 from tfnodule.runs.run import BUNDLED, Run
 from tfnodule.settings import NEIGHBOURS, ScorerName
-from tools.benchmarks.turn import Inputs, Turn, cubes_and_labels, laps
+from tools.benchmarks.turn import GPU_LAPS, Inputs, Turn, cubes_and_labels, laps
 
 LIBRARIES = ["keras", keras.backend.backend()]
 LUNG_BOX = (304, 256, 320)
@@ -37,7 +40,7 @@ def _seeded(scorer: Any) -> keras.Model:
     return tfnodule.models.patient_classifier(scorer, "max")
 
 
-def _steps(scorer: ScorerName, shape: tuple[int, ...], count: int) -> Turn:
+def _steps(scorer: ScorerName, shape: tuple[int, ...], cpu_laps: int, *, from_host: bool = False) -> Turn:
     keras.config.set_dtype_policy("mixed_bfloat16" if ON_GPU else "float32")
     model, batch = _seeded(scorer), cubes_and_labels(shape)
     model.compile(keras.optimizers.SGD(0.001, momentum=0.9), "binary_crossentropy")
@@ -47,11 +50,38 @@ def _steps(scorer: ScorerName, shape: tuple[int, ...], count: int) -> Turn:
         return float(model.train_on_batch(*batch))
 
     losses = [step(), step()]  # The second depends on the first one's gradient.
-    return Turn(laps(step, count), None if scorer == "compact" else losses, LIBRARIES, ON_GPU)
+    if ON_GPU:
+        seconds = _laps_of_fit(model, batch if from_host else (*map(keras.ops.convert_to_tensor, batch),))
+    else:
+        seconds = laps(step, cpu_laps)
+    return Turn(seconds, None if scorer == "compact" else losses, LIBRARIES, ON_GPU)
 
 
-def patient_step(inputs: Inputs, *, scorer: ScorerName = "resnet3d", patients: int = 1) -> Turn:
-    return _steps(scorer, (patients, 20, 64, 64, 64, 2), max(2, 5 // patients))
+def _laps_of_fit(model: keras.Model, batch: tuple) -> list[float]:
+    """`train_on_batch` writes every variable back, which takes longer than a GPU's step."""
+    ends = []
+
+    def note(_: int, logs: dict) -> None:
+        float(logs["loss"])  # It waits for the step, as the peer does.
+        ends.append(time.perf_counter())
+
+    clock = keras.callbacks.LambdaCallback(on_train_batch_end=note)
+    model.fit(
+        (batch for _ in count()), steps_per_epoch=GPU_LAPS + 1, shuffle=False, callbacks=[clock], verbose=0
+    )
+    return np.diff(ends).tolist()
+
+
+def patient_step(
+    inputs: Inputs,
+    *,
+    scorer: ScorerName = "resnet3d",
+    patients: int = 1,
+    folded: bool = True,
+    from_host: bool = False,
+) -> Turn:
+    layers.TENSOR_CORE_CHANNELS *= folded
+    return _steps(scorer, (patients, 20, 64, 64, 64, 2), max(2, 5 // patients), from_host=from_host)
 
 
 def luna_step(inputs: Inputs) -> Turn:

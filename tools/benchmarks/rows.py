@@ -15,6 +15,7 @@ class Row:
     rounds: int = 3
     networks_only: bool = False
     """It needs no TensorFlow and no scans, so it also runs on Keras's JAX backend."""
+    needs_gpu: bool = False
 
 
 def _call(function: str, **options: Any) -> tuple[str, dict[str, Any]]:
@@ -76,6 +77,20 @@ ROWS = {
         tolerance=2e-3,
         rounds=1,
         networks_only=True,
+    ),
+    "levers": Row(
+        "What decides a GPU's step on eight patients",
+        {
+            "tfnodule": _call("keras_networks:patient_step", patients=8),
+            "with the stem unfolded": _call("keras_networks:patient_step", patients=8, folded=False),
+            "with the batch on the host": _call("keras_networks:patient_step", patients=8, from_host=True),
+            "compact": _call("keras_networks:patient_step", patients=8, scorer="compact"),
+            "PyTorch, batch norm": _call("torch_networks:patient_step", patients=8, batch_norm=True),
+            "PyTorch, winner only": _call("torch_networks:patient_step", patients=8, winner_only=True),
+        },
+        prepare="keras_networks:prepare",
+        networks_only=True,
+        needs_gpu=True,
     ),
     "luna-net": Row(
         "A training step of luna-net on 32 cubes",

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tools.benchmarks.turn import Inputs, Turn, cubes_and_labels, laps
+from tools.benchmarks.turn import GPU_LAPS, Inputs, Turn, cubes_and_labels, laps
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
@@ -96,9 +96,9 @@ def _channels_second(cubes: Tensor) -> Tensor:
 def _steps(logits: Callable, w: Weights, cubes: np.ndarray, labels: np.ndarray, count: int) -> Turn:
     optimizer = torch.optim.SGD([each for each in w.values() if each.requires_grad], 0.001, momentum=0.9)
     logits = torch.compile(logits) if ON_GPU else logits
+    x, y = (torch.from_numpy(each).to(DEVICE) for each in (cubes, labels))
 
     def step() -> float:
-        x, y = (torch.from_numpy(each).to(DEVICE) for each in (cubes, labels))
         with torch.autocast(DEVICE, torch.bfloat16, enabled=ON_GPU):
             loss = F.binary_cross_entropy_with_logits(logits(x), y)
         optimizer.zero_grad()
@@ -107,7 +107,7 @@ def _steps(logits: Callable, w: Weights, cubes: np.ndarray, labels: np.ndarray, 
         return loss.item()
 
     losses = [step(), step()]
-    return Turn(laps(step, count), losses, ["torch"], ON_GPU)
+    return Turn(laps(step, GPU_LAPS if ON_GPU else count), losses, ["torch"], ON_GPU)
 
 
 def patient_step(

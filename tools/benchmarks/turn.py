@@ -15,6 +15,8 @@ import numpy as np
 
 from tools.benchmarks.rows import ROWS
 
+GPU_LAPS = 100
+
 
 @dataclass(frozen=True)
 class Inputs:
