@@ -16,9 +16,12 @@ from tfnodule.records.record_set import RecordSet
 from tfnodule.runs.run import CARD, DENOISER, EARLIER, NETWORK
 from tfnodule.training.finishing import write_run
 from tfnodule.training.preparing import prepare
-from tfnodule.training.settings import CandidateSettings, PatientSettings
+from tfnodule.training.settings import CandidateSettings, CubeSettings, PatientSettings
 
-SETTINGS = {"patient_classifier": PatientSettings, "candidate_classifier": CandidateSettings}
+SETTINGS: dict[str, type[CubeSettings]] = {
+    "patient_classifier": PatientSettings,
+    "candidate_classifier": CandidateSettings,
+}
 
 
 def save_run(
