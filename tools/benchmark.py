@@ -19,7 +19,8 @@ sys.path.insert(0, str(ROOT))
 
 from tools.benchmarks.rows import ROWS, Row  # noqa: E402
 
-BFLOAT16_TOLERANCE = 0.1
+BFLOAT16_TOLERANCE = 0.02
+"""As a share of the answer."""
 
 
 def main(
@@ -75,7 +76,7 @@ def _measure(name: str, row: Row, paths: list[str]) -> dict[str, dict]:
                 sys.exit(f"{name}: {contender} ran on the {device}, and the first contender did not")
             if (answer := own[-1]["answer"]) is not None:
                 wanted = answer if wanted is None else wanted
-                tolerance = max(row.tolerance, BFLOAT16_TOLERANCE * (device == "GPU"))
+                tolerance = max(row.tolerance, BFLOAT16_TOLERANCE * np.abs(wanted).max() * (device == "GPU"))
                 if not (gap := np.abs(np.subtract(answer, wanted)).max()) <= tolerance:
                     sys.exit(f"{name}: the answer of {contender} is off by {gap:g}")
     seconds = {

@@ -94,7 +94,9 @@ def _channels_second(cubes: Tensor) -> Tensor:
 
 
 def _steps(logits: Callable, w: Weights, cubes: np.ndarray, labels: np.ndarray, count: int) -> Turn:
-    optimizer = torch.optim.SGD([each for each in w.values() if each.requires_grad], 0.001, momentum=0.9)
+    optimizer = torch.optim.SGD(
+        [each for each in w.values() if each.requires_grad], 0.001, momentum=0.9, fused=ON_GPU
+    )
     logits = torch.compile(logits) if ON_GPU else logits
     x, y = (torch.from_numpy(each).to(DEVICE) for each in (cubes, labels))
 
@@ -119,7 +121,11 @@ def patient_step(
     def best(cubes: Tensor) -> Tensor:
         with torch.set_grad_enabled(not winner_only):
             logits, winners = network(_channels_second(cubes.flatten(0, 1))).view(patients, -1).max(1)
-        return network(_channels_second(cubes[range(patients), winners])) if winner_only else logits[:, None]
+        return (
+            network(_channels_second(cubes[torch.arange(patients, device=DEVICE), winners]))
+            if winner_only
+            else logits[:, None]
+        )
 
     cubes, labels = cubes_and_labels((patients, 20, 64, 64, 64, 2))
     turn = _steps(best, w, np.flip(cubes, (2, 3, 4)).copy(), labels, max(2, 5 // patients))

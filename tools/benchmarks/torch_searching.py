@@ -50,9 +50,10 @@ def retinanet(inputs: Inputs) -> Turn:
     detector.set_sliding_window_inferer((512, 512, 192), overlap=0.25, sw_batch_size=1, device="cpu")
     scan = middle_of(inputs)
 
+    @torch.autocast(DEVICE, enabled=ON_GPU)
     def search() -> None:
         image = MetaTensor(scan.hu.T[None], torch.diag(torch.tensor([*scan.spacing[::-1], 1])))
         image = Spacing((0.703125, 0.703125, 1.25), dtype=np.float32)(image).as_tensor()[:, :512, :512]
         detector([ScaleIntensityRange(-1024, 300, 0, 1, clip=True)(image).to(DEVICE)], use_inferer=True)
 
-    return Turn(laps(search, 1), None, ["monai", "torch"], ON_GPU)
+    return Turn(laps(search, 1 + ON_GPU)[-1:], None, ["monai", "torch"], ON_GPU)
