@@ -27,4 +27,5 @@ def _keep_time(bar: tqdm) -> None:
     with suppress(ReferenceError):
         while not bar.disable:
             time.sleep(1)
-            bar.refresh()
+            with bar.get_lock():  # Or it could draw a bar that has just been wiped.
+                bar.refresh()

@@ -5,7 +5,10 @@ import pytest
 
 import tfnodule
 from tests.scans.formats import write_any
+from tfnodule.inference.model import Model
+from tfnodule.inference.networks import LocalNetworks
 from tfnodule.records import RecordSet, streams
+from tfnodule.runs.run import Run
 from tfnodule.scans.grid import Grid
 from tfnodule.scans.phantom import make_phantom
 
@@ -55,3 +58,11 @@ def test_a_tiny_scan_without_lungs_is_searched_whole_and_scores_finitely(model, 
 
 def test_a_training_scan_is_known_under_another_name(model, scans):
     assert model.predict(replace(tfnodule.read_scan(scans[0]), series_uid="ct")).seen_in_training
+
+
+def test_scans_of_varied_sizes_trace_each_network_once(patient_run):
+    networks = LocalNetworks()
+    model = Model([Run.open(patient_run)], networks)
+    for seed, scale in enumerate([0.9, 1, 1.3]):
+        model.predict(make_phantom(seed, malignant=True, scale=scale).scan)
+    assert [each.experimental_get_tracing_count() for each in networks._signatures.values()] == [1, 1]

@@ -44,7 +44,9 @@ def test_only_its_test_fold_counts_as_unseen(cli, own, patients, scans):
 
 
 def test_the_folds_that_it_is_given_count_as_seen(cli, patients, tmp_path):
-    tfnodule.save_run(patient_classifier(scorer()), patients, tmp_path, test_folds=[], validation_folds=[9])
+    tfnodule.save_run(
+        patient_classifier(scorer()), patients, tmp_path, test_folds=[], validation_folds=range(9, 10)
+    )
     seen = Run.open(tmp_path).has_seen
     assert all(seen(scan.hashes) for scan in RecordSet.open(patients).manifest.scans)
 
@@ -73,6 +75,11 @@ def test_another_run_is_never_written_over(own, patients):
         (lambda: candidate_classifier(scorer()), "candidates"),
         (lambda: patient_classifier(scorer(keras.layers.Lambda(lambda x: x))), "Lambda"),
         (lambda: patient_classifier(scorer(keras.layers.Activation("sigmoid"))), "must give a logit"),
+        (lambda: patient_classifier(scorer(keras.layers.Softmax(), keras.layers.Flatten())), "a logit"),
+        (
+            lambda: patient_classifier(keras.Model((s := scorer()).inputs, keras.ops.sigmoid(*s.outputs))),
+            "a logit",
+        ),
         (lambda: patient_classifier(scorer(keras.layers.Dense(2))), "one logit"),
     ],
 )
@@ -91,3 +98,30 @@ def test_cross_validation_does_not_swap_it_for_a_stock_network(cli, made, candid
     tfnodule.save_run(candidate_classifier(scorer(size=32)), candidates, tmp_path / "own")
     records = made("own", "convert", "luna16", luna16, "--finder", tmp_path / "own", "--cube-size", 16)
     assert "your own code" in cli("crossval", "patient", records, "--out", tmp_path / "folds", status=2)
+
+
+@pytest.fixture(scope="module")
+def without_finder(made, luna16):
+    return made("shapes", "convert", "luna16", luna16, "--by-shape", "--cube-size", 16, "--max-candidates", 2)
+
+
+def test_earlier_training_counts_as_seen(without_finder, patient_run, tmp_path):
+    folds, classifier = {"validation_folds": [9], "test_folds": [0]}, patient_classifier(scorer(size=16))
+    tfnodule.save_run(classifier, without_finder, tmp_path / "alone", **folds)
+    tfnodule.save_run(classifier, without_finder, tmp_path / "after", **folds, also_seen=[patient_run])
+    (tested, *_) = RecordSet.open(without_finder).scans([0])
+    assert [Run.open(tmp_path / name).has_seen(tested.hashes) for name in ("alone", "after")] == [False, True]
+
+
+def test_a_channel_that_it_never_learnt_from_changes_nothing(without_finder, tmp_path):
+    classifier = patient_classifier(scorer(size=16), "leaky-noisy-or")
+    classifier.get_layer("reduction").set_weights([np.array(-1.0)])
+    tfnodule.save_run(classifier, without_finder, tmp_path, validation_folds=[])
+    cubes = np.random.default_rng(0).integers(0, 256, (2, 3, 16, 16, 16, 2), np.uint8)
+    wanted = classifier.predict_on_batch(cubes * np.uint8([1, 0]))
+    np.testing.assert_allclose(Run.open(tmp_path).load_network().predict_on_batch(cubes), wanted, atol=1e-6)
+
+
+def test_a_malignancy_classifier_is_saved_as_one(candidates, tmp_path):
+    tfnodule.save_run(candidate_classifier(scorer(size=32)), candidates, tmp_path, task="malignancy")
+    assert Run.open(tmp_path).score_name == "phantom_suspicion"

@@ -106,8 +106,6 @@ class _Fold:
         """`run` itself if none of it learnt from the cohort; otherwise its recipe again, on this split."""
         if not any(run.has_seen(scan.hashes) for scan in self.original.scans):
             return run
-        if run.card.is_adopted:
-            raise InputError(f"{run.path}: has seen this cohort, and only your own code can train it again")
         data, clean = run.card.data, self._cleaned(run.earlier, run.denoiser)
         original = settings_of(run.card)
         if original.start_from and Run.open(original.start_from).card.id != run.card.started_from:
@@ -115,6 +113,8 @@ class _Fold:
         settings = self._settings(original, data.cohort)
         if not clean and data.cohort != self.original.cohort and settings == original:
             return run
+        if run.card.is_adopted:
+            raise InputError(f"{run.path}: has seen this cohort, and only your own code can train it again")
         records = self._records(data.source, data.settings, *(clean or (run.earlier, run.denoiser)))
         return fit(settings, records.path, self.work / self.name / run.card.id[:16])
 

@@ -53,7 +53,7 @@ def evaluate_run(run_path: Path, records_path: Path, out: Path | None = None) ->
     # A patient is seen if any of their scans is, in whichever fold and under whatever name.
     seen = {scan.patient for scan in manifest.scans if run.has_seen(scan.hashes)}
     unseen = {scan.id for scan in scans if scan.patient not in seen}
-    advice = run.advice_on_seen(scan.hashes for scan in scans)
+    advice = "" if unseen else run.advice_on_seen(scan.hashes for scan in scans)
     require_unseen(records.path, unseen=len(unseen), seen=len(scans), advice=advice)
     subject = "held-out phantoms" if manifest.phantom else "held-out patients"
     notes = ["these are phantoms, so the figures say nothing of patients"] * manifest.phantom

@@ -78,8 +78,7 @@ class Model:
             raise InputError(f"{run.path}: is a {run.card.task} run, which takes no candidates' cubes")
         run.require_stages(listed_candidates=False)
         survey = pipeline.survey(pipeline.denoised(scan if isinstance(scan, Scan) else read_scan(scan)))
-        found = pipeline.candidates(survey, settings, for_patient="patient" in run.stages)
-        return survey.cubes([each.centre_xyz for each in found], settings)
+        return survey.cubes([each.centre_xyz for each in pipeline.own_candidates(survey)], settings)
 
 
 def load(

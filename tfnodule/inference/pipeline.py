@@ -56,7 +56,7 @@ class Pipeline:
     def _by_cubes(self, survey: Survey, listed_xyz: Centres | None) -> tuple[list[Finding], float | None]:
         settings = self.run.card.data.settings
         if listed_xyz is None:
-            findings = self.candidates(survey, settings, for_patient="patient" in self.stages)
+            findings = self.own_candidates(survey)
         else:
             findings = self.ranked(
                 survey, [Finding(centre_xyz=tuple(at), probability=1) for at in listed_xyz]
@@ -115,6 +115,9 @@ class Pipeline:
         worth = [each.priority if for_patient else each.probability for each in ranked]
         kept = np.argsort(np.negative(worth), kind="stable")[: settings.max_candidates]
         return [ranked[index] for index in sorted(kept)]
+
+    def own_candidates(self, survey: Survey) -> list[Finding]:
+        return self.candidates(survey, self.run.card.data.settings, for_patient="patient" in self.stages)
 
     def ranked(self, survey: Survey, findings: list[Finding]) -> list[Finding]:
         centres_xyz = [finding.centre_xyz for finding in findings]

@@ -1,5 +1,6 @@
 """Classifiers: a scorer on one cube, or shared by all of a patient's candidates and then reduced."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -138,12 +139,19 @@ def _scorer(scorer: ScorerName | keras.Model, size: int, ct_only: bool) -> keras
         )
     if (shape := scorer.output_shape)[1:] != (1,):
         raise InputError(f"the scorer {scorer.name!r} must give one logit for each cube, not {shape}")
-    *_, last = _within(scorer)
-    if getattr(last, "activation", None) in (keras.activations.sigmoid, keras.activations.softmax):
-        raise InputError(
-            f"the scorer {scorer.name!r} must give a logit; take the activation off {last.name!r}"
-        )
+    if _ends_in_probability(scorer):
+        raise InputError(f"the scorer {scorer.name!r} must give a logit; take off its sigmoid or softmax")
     return scorer
+
+
+def _ends_in_probability(step: Any) -> bool:
+    """Pooling and reshaping at the end change nothing in that."""
+    if isinstance(step, keras.Model):
+        steps = reversed(getattr(step, "operations", step.layers))
+        kept = (each for each in steps if not re.search("Pool|Flatten|Reshape|Dropout", type(each).__name__))
+        return _ends_in_probability(next(kept))
+    function = getattr(step, "activation", type(step))
+    return getattr(function, "__name__", "").lower() in ("sigmoid", "softmax")
 
 
 def candidate_classifier(
@@ -195,6 +203,18 @@ def scorer_of(classifier: keras.Model) -> keras.Model:
     """The scorer inside a candidate or patient classifier."""
     inner = classifier.layers[len(classifier.inputs)]
     return inner.scorer if isinstance(inner, ScoreCandidates) else inner
+
+
+def with_ct_only(classifier: keras.Model) -> keras.Model:
+    """The same classifier, whose scorer gets zeros for the second channel."""
+    scorer = scorer_of(classifier)
+    cubes = _inputs_for(scorer)
+    blanked = keras.Model(cubes, scorer(ops.pad(cubes[..., :1], [(0, 0)] * 4 + [(0, 1)])), name="ct_only")
+    if not isinstance(reduction := classifier.layers[-2], Reduction):
+        return candidate_classifier(blanked)
+    rebuilt = patient_classifier(blanked, reduction.kind)
+    rebuilt.layers[-2].set_weights(reduction.get_weights())
+    return rebuilt
 
 
 def candidate_scores(classifier: keras.Model) -> Callable[..., dict[str, Tensor]]:

@@ -43,11 +43,11 @@ class Run:
         path = located(path)
         if (path / ENSEMBLE).is_file():
             raise InputError(f"{path}: is an ensemble, where one run is needed, such as {path / 'fold0'}")
-        if (path / BEST / CARD).is_file():
-            raise InputError(f"{path}: is a search, whose best run is {path / BEST}")
-        if path.suffix == ".keras":
-            raise InputError(f"{path}: is a network alone; `tfnodule.save_run` makes a run of one")
         if not (path / CARD).is_file():
+            if (path / BEST / CARD).is_file():
+                raise InputError(f"{path}: is a search, whose best run is {path / BEST}")
+            if path.suffix == ".keras":
+                raise InputError(f"{path}: is a network alone; `tfnodule.save_run` makes a run of one")
             raise InputError(f"{path}: has no {CARD}, so it is not a run, or `fit` has not finished")
         card = Card.read(path / CARD)
         if not (path / NETWORK).is_file() or sha256_of_file(path / NETWORK) != card.id:

@@ -2,7 +2,7 @@
 
 import platform
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,8 @@ from tfnodule.files import atomic, sha256_of_file
 from tfnodule.metrics import plots
 from tfnodule.metrics.calibration import Calibration
 from tfnodule.models.classifiers import set_calibration
+from tfnodule.records.record_set import RecordSet
+from tfnodule.records.splits import Split
 from tfnodule.runs.card import Card, TrainingData
 from tfnodule.runs.run import CARD, NETWORK, copy_stages
 from tfnodule.runs.seen import identifying
@@ -35,11 +37,20 @@ def save_checkpoint(task: Task, checkpoints: Checkpoints, out: Path, *, steps: i
     plots.plot_history(checkpoints.history, out / PLOTS / "history.png")
     with atomic(out / HISTORY) as draft:
         shutil.copyfile(checkpoints.folder / HISTORY, draft)
-    training = {"epochs": checkpoints.epochs, "best_epoch": checkpoints.best_epoch, "steps": steps}
-    write_run(task, network, out, settings=task.settings.model_dump(mode="json"), **training)
+    write_run(
+        task,
+        network,
+        out,
+        settings=task.settings.model_dump(mode="json"),
+        epochs=checkpoints.epochs,
+        best_epoch=checkpoints.best_epoch,
+        steps=steps,
+    )
 
 
-def write_run(task: Task, network: keras.Model, out: Path, **training: Any) -> None:
+def write_run(
+    task: Task, network: keras.Model, out: Path, also_seen: Iterable[str] = (), **training: Any
+) -> None:
     """`training` are the card's fields on that. The card comes last, since it makes the folder a run."""
     records, split = task.records, task.split
     calibration, scored, metrics = Calibration(), None, None
@@ -58,8 +69,7 @@ def write_run(task: Task, network: keras.Model, out: Path, **training: Any) -> N
         network.save(draft)
     copy_stages(task.earlier, task.denoiser, out)
 
-    seen = {each for scan in records.scans([*split.train, *split.validation]) for each in scan.hashes}
-    seen &= identifying([(scan.patient, scan.hashes) for scan in records.manifest.scans])
+    seen = seen_in(records, split).union(also_seen, *(run.card.seen for run in task.before))
     card = Card(
         task=task.settings.task,
         id=sha256_of_file(out / NETWORK),
@@ -82,10 +92,15 @@ def write_run(task: Task, network: keras.Model, out: Path, **training: Any) -> N
         calibration=calibration,
         threshold=task.threshold(calibration),
         metrics=metrics,
-        seen=tuple(sorted(seen.union(*(run.card.seen for run in task.before)))),
+        seen=tuple(sorted(seen)),
         **training,
     )
     card.write(out / CARD)
+
+
+def seen_in(records: RecordSet, split: Split) -> set[str]:
+    seen = {each for scan in records.scans([*split.train, *split.validation]) for each in scan.hashes}
+    return seen & identifying([(scan.patient, scan.hashes) for scan in records.manifest.scans])
 
 
 def _calibrate(task: Task, network: keras.Model) -> tuple[Calibration, Scores]:

@@ -33,6 +33,8 @@ def prepare(settings: FitSettings, records: RecordSet) -> Task:
 def _starting_point(settings: FitSettings, run: Run, records: RecordSet) -> tuple[Run, FitSettings]:
     is_scorer = isinstance(settings, CubeSettings)
     start = run if is_scorer else run.stages.get(settings.task)
+    if start and start.card.is_adopted:
+        raise InputError(f"{run.path}: was trained by your own code, and only that can go on from it")
     if start is None or not start.card.settings.keys() >= set(settings.layout):
         raise InputError(f"{run.path}: has no {'scorer' if is_scorer else settings.task} to start from")
     layout = {field: getattr(settings_of(start.card), field) for field in settings.layout}
