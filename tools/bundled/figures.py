@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
 from tfnodule.cohorts.outlines import FEWEST_READERS
@@ -18,7 +19,6 @@ from tfnodule.scans.read import read_scan
 from tfnodule.settings import Settings
 from tools.bundled.cohort import Data
 from tools.bundled.columns import column
-from tools.gains import gain_interval
 
 
 class Figures(Settings):
@@ -71,6 +71,14 @@ def _malignancy(data: Data, pipelines: Sequence[Pipeline]) -> dict:
                 (score,) = pipeline.scores("malignancy", pipeline.survey(scan), [nodule.centre_xyz])
                 rows.append((label, score, stack.diameter_mm, stack.patient, stack.maker))
     labels, scores, diameters_mm, patients, makers = map(np.array, zip(*rows, strict=True))
+    names, patient_of_row = np.unique(patients, return_inverse=True)
+
+    def gain(drawn: np.ndarray) -> float:
+        weights = np.bincount(drawn, minlength=len(names))[patient_of_row]
+        ours, theirs = (roc_auc_score(labels, each, sample_weight=weights) for each in (scores, diameters_mm))
+        return ours - theirs
+
+    spread = bootstrap([np.arange(len(names))], gain, n_resamples=1000, method="percentile", rng=0)
     return {
         "malignancy": classification_metrics(labels, scores, patients=patients),
         "malignancy_calibration": Calibration.fit(labels, scores),
@@ -79,5 +87,5 @@ def _malignancy(data: Data, pipelines: Sequence[Pipeline]) -> dict:
             for maker in np.unique(makers)
         },
         "diameter": classification_metrics(labels, diameters_mm / diameters_mm.max(), patients=patients),
-        "gain_interval": gain_interval(labels, scores, diameters_mm, patients),
+        "gain_interval": tuple(spread.confidence_interval),
     }
