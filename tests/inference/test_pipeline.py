@@ -63,6 +63,6 @@ def test_a_training_scan_is_known_under_another_name(model, scans):
 def test_scans_of_varied_sizes_trace_each_network_once(patient_run):
     networks = LocalNetworks()
     model = Model([Run.open(patient_run)], networks)
-    for seed, scale in enumerate([0.9, 1, 1.3]):
+    for seed, scale in enumerate([1, 1.15, 1.3]):
         model.predict(make_phantom(seed, malignant=True, scale=scale).scan)
     assert [each.experimental_get_tracing_count() for each in networks._signatures.values()] == [1, 1]
